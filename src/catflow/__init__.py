@@ -1,0 +1,28 @@
+"""Relax catalyst structures with learned potentials, and validate them with DFT."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from catflow.core.errors import InputError
+    from catflow.datasets.files import read
+    from catflow.flows.makers import RelaxAndValidateMaker
+    from catflow.potentials.calculator import GNSCalculator
+    from catflow.relaxation.api import relax
+
+__all__ = ["GNSCalculator", "InputError", "RelaxAndValidateMaker", "read", "relax"]
+
+# JAX and jobflow take seconds to import, so each name is loaded on first use.
+_MODULES = {
+    "GNSCalculator": "catflow.potentials.calculator",
+    "InputError": "catflow.core.errors",
+    "RelaxAndValidateMaker": "catflow.flows.makers",
+    "read": "catflow.datasets.files",
+    "relax": "catflow.relaxation.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'catflow' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

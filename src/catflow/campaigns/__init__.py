@@ -1,0 +1,1 @@
+"""Recipes, the planner, the store and the local engine."""

@@ -1,0 +1,1 @@
+"""Errors, settings, files and programs: what every other package stands on."""

@@ -1,0 +1,88 @@
+"""YAML recipes and presets, checked against the dataclasses that they fill."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from ruamel.yaml import YAML, YAMLError
+
+from catflow.core.errors import InputError, one_line, unknown
+from catflow.core.paths import bundled
+
+T = TypeVar("T")
+
+
+def find_yaml(name: str, folder: str, kind: str) -> Path:
+    """The file `name`, or else the bundled `folder/name.yaml`."""
+    if Path(name).is_file():
+        return Path(name)
+    known = {path.stem: path for path in bundled(folder).glob("*.yaml")}
+    if name in known:
+        return known[name]
+    if Path(name).suffix:
+        raise InputError(f"{name}: no such file")
+    raise InputError(unknown(kind, name, known))
+
+
+def read_yaml(path: Path, overrides: Iterable[str] = ()) -> dict[str, Any]:
+    """The mapping in a YAML file, with each `a.b=value` of `overrides` written into it."""
+    data = _parse(path.read_bytes(), str(path)) or {}
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected lines of `key: value`")
+    return with_overrides(data, overrides)
+
+
+def with_overrides(data: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
+    """Write each `a.b=value` into nested dictionaries; the value is read as YAML."""
+    for override in overrides:
+        dotted, equals, text = override.partition("=")
+        if not equals:
+            raise InputError(f"--set {override}: expected KEY=VALUE")
+        *parents, key = dotted.strip().split(".")
+        section = data
+        for parent in parents:
+            section[parent] = section = _section(section.get(parent), override)
+        section[key] = _parse(text, f"--set {override}")
+    return data
+
+
+def build(cls: type[T], data: Mapping[str, Any], source: str) -> T:
+    """Fill a dataclass from plain data. An unknown key or a wrong value is an `InputError`."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(cls).validate_python(data, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        path = [str(part) for part in first["loc"]]
+        if first["type"] == "unexpected_keyword_argument":
+            problem = unknown("key", path.pop(), _keys(cls, path))
+        elif first["type"] == "value_error":
+            problem = str(first["ctx"]["error"])
+        elif first["type"] == "missing":
+            problem = "a value is needed"
+        else:
+            problem = f"{first['msg']}, not {first['input']!r}"
+        raise InputError(": ".join(filter(None, [source, ".".join(path), problem]))) from None
+
+
+def _keys(cls: Any, path: list[str]) -> list[str]:
+    for part in path:
+        if not part.isdigit():
+            hint = get_type_hints(cls)[part]
+            cls = next(c for c in (hint, *get_args(hint)) if dataclasses.is_dataclass(c))
+    return [field.name for field in dataclasses.fields(cls)]
+
+
+def _section(value: Any, override: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise InputError(f"--set {override}: {value!r} is a value, and has no keys inside it")
+    return value or {}
+
+
+def _parse(text: bytes | str, source: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, RecursionError) as error:
+        raise InputError(f"{source}: not valid YAML: {one_line(error)}") from None

@@ -1,0 +1,32 @@
+"""Where catflow finds its own files, and how it writes users' files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def bundled(folder: str) -> Path:
+    """`workflows` or `qe_templates`: inside a wheel, and at the top of a checkout."""
+    installed = PACKAGE / folder
+    return installed if installed.is_dir() else PACKAGE.parent.parent / folder
+
+
+def cache_dir() -> Path:
+    """The folder for programs and compiled code: `CATFLOW_CACHE`, or the user cache."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "catflow"
+    return Path(os.environ.get("CATFLOW_CACHE") or default).expanduser().absolute()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Readers for OC20, users' files and the built-in sets."""

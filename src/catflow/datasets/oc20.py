@@ -1,0 +1,58 @@
+"""OC20's IS2RE and S2EF LMDB files."""
+
+from pathlib import Path
+from typing import Any
+
+import lmdb
+import numpy as np
+from ase import Atoms
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.constraints import FixAtoms
+
+from catflow.core.errors import InputError, one_line
+from catflow.datasets.unpickle import load_record
+from catflow.structures.convert import REFERENCE
+
+SETTINGS = "OC20 VASP RPBE"
+
+
+def read_lmdb(path: Path) -> list[Atoms]:
+    """All records, in the order of their indices."""
+    structures = []
+    with lmdb.open(str(path), subdir=False, readonly=True, lock=False) as database:
+        # Reading past the end of a mapped file kills the process, so look first.
+        if path.stat().st_size < (database.info()["last_pgno"] + 1) * database.stat()["psize"]:
+            raise InputError(f"{path}: the file is cut short")
+        with database.begin() as transaction:
+            keys = [key for key in transaction.cursor().iternext(values=False) if key.isdigit()]
+            for key in sorted(keys, key=int):
+                try:
+                    structures.append(_atoms(load_record(transaction.get(key)), int(key)))
+                except Exception as error:  # a damaged pickle can raise nearly anything
+                    cause = f"it has no {error}" if isinstance(error, KeyError) else one_line(error)
+                    raise InputError(f"{path}: record {int(key)}: {cause}") from error
+    return structures
+
+
+def _atoms(record: dict[str, Any], index: int) -> Atoms:
+    values = {name: np.asarray(value) for name, value in record.items() if value is not None}
+    atoms = Atoms(
+        numbers=values["atomic_numbers"].astype(int),
+        positions=values["pos"],
+        cell=values["cell"].reshape(3, 3),
+        pbc=True,
+        tags=values.get("tags"),
+        constraint=FixAtoms(mask=values["fixed"].astype(bool)),
+    )
+    names = ("sid", "fid", "y", "y_init", "y_relaxed")
+    atoms.info = {name: values[name].item() for name in names if name in values}
+    atoms.info["id"] = "_".join(str(atoms.info[n]) for n in names[:2] if n in values) or str(index)
+    if REFERENCE in values:
+        atoms.new_array(REFERENCE, values[REFERENCE].astype(float))
+    labels = {"forces": values["force"].astype(float)} if "force" in values else {}
+    if (energy := atoms.info.get("y", atoms.info.get("y_init"))) is not None:
+        labels["energy"] = energy
+        atoms.info |= {"energy_kind": "adsorption", "settings": SETTINGS}
+    if labels:
+        atoms.calc = SinglePointCalculator(atoms, **labels)
+    return atoms

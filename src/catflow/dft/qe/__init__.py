@@ -1,0 +1,1 @@
+"""Quantum ESPRESSO: settings, input files, running pw.x and reading its XML."""

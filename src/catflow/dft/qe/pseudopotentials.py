@@ -1,0 +1,47 @@
+"""The SSSP efficiency table: a file, its checksum and its cutoffs for each element."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ase.data import chemical_symbols
+
+from catflow.core.config import read_yaml
+from catflow.core.errors import InputError
+from catflow.core.paths import bundled
+from catflow.structures.system import System
+
+
+class Pseudopotential(NamedTuple):
+    """One row of the table; cutoffs are in Ry."""
+
+    file: str
+    md5: str
+    ecutwfc: float
+    ecutrho: float
+
+
+def pseudopotentials(system: System) -> dict[str, Pseudopotential]:
+    """The row for each element of the system, by symbol."""
+    symbols = sorted(chemical_symbols[number] for number in set(system.numbers))
+    if missing := [symbol for symbol in symbols if symbol not in _table()]:
+        raise InputError(f"{system.label}: there is no pseudopotential for {', '.join(missing)}")
+    return {symbol: _table()[symbol] for symbol in symbols}
+
+
+def verify(rows: Iterable[Pseudopotential], folder: Path) -> None:
+    """Make sure that the files in `folder` are those whose checksums go into result keys."""
+    for row in set(rows):
+        path = folder / row.file
+        if not path.is_file():
+            raise InputError(f"{path}: this pseudopotential is missing")
+        if hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest() != row.md5:
+            raise InputError(f"{path}: its checksum is not that of the SSSP efficiency file")
+
+
+@cache
+def _table() -> dict[str, Pseudopotential]:
+    rows = read_yaml(bundled("qe_templates") / "pseudopotentials" / "sssp_efficiency.yaml")
+    return {symbol: Pseudopotential(**row) for symbol, row in rows.items()}

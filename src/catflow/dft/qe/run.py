@@ -1,0 +1,98 @@
+"""Running pw.x."""
+
+import math
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from catflow.core import programs
+from catflow.core.errors import InputError
+from catflow.dft.qe.inputs import OUTDIR, PREFIX, Calculation, write_input
+from catflow.dft.qe.outputs import PWError, PWResult, SCFNotConverged, read_result
+from catflow.dft.qe.pseudopotentials import verify
+from catflow.structures.system import System
+
+# Runs its arguments, and ends them when its standard input closes. That happens however catflow
+# dies, so a killed campaign leaves no pw.x burning core-hours.
+LIFELINE = """exec 3<&0; "$@" </dev/null & job=$!
+(read -r _ <&3; kill $job) 2>/dev/null & watcher=$!
+wait $job; status=$?; kill $watcher 2>/dev/null; exit $status"""
+
+
+def run_pw(
+    system: System, calculation: Calculation, folder: Path, relax_to: float | None = None
+) -> PWResult:
+    """Run a single point (or see `write_input`) in `folder`, leaving its input, log and XML."""
+    pw_x, pseudo_dir = programs.require("pw.x"), programs.require("sssp")
+    verify(calculation.pseudopotentials.values(), pseudo_dir)
+    scratch, xml, log = folder / OUTDIR, folder / "pw.xml", folder / "pw.out"
+    folder.mkdir(parents=True, exist_ok=True)
+    xml.unlink(missing_ok=True)
+    shutil.rmtree(scratch, ignore_errors=True)
+    write_input(folder / "pw.in", system, calculation, pseudo_dir, relax_to)
+    try:
+        status = _execute(pw_x, calculation, folder, log)
+        written = scratch / f"{PREFIX}.save" / "data-file-schema.xml"
+        if written.exists():
+            written.replace(xml)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        return read_result(xml)
+    except SCFNotConverged:
+        raise
+    except PWError as error:
+        raise PWError(_complaint(log) or f"{error} (exit code {status})") from error
+
+
+def ranks() -> int:
+    """MPI ranks for each pw.x run: `CATFLOW_RANKS`, or the cores that this process may use."""
+    if setting := os.environ.get("CATFLOW_RANKS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"CATFLOW_RANKS must be a whole number above zero, not {setting!r}")
+        return int(setting)
+    cores = psutil.cpu_count(logical=False) or 1
+    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+
+
+def kpoint_pools(n_ranks: int, mesh: tuple[int, ...]) -> int:
+    """As many pools as divide the ranks evenly: they scale better than plane waves do."""
+    kpoints = math.ceil(math.prod(mesh) / 2)  # time reversal halves the mesh
+    return max(pools for pools in range(1, min(n_ranks, kpoints) + 1) if n_ranks % pools == 0)
+
+
+def _execute(pw_x: Path, calculation: Calculation, folder: Path, log: Path) -> int:
+    env = programs.environment(pw_x) | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    if os.geteuid() == 0:  # containers often have no other user
+        env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    n_ranks = ranks()
+    launcher = shlex.split(env.get("CATFLOW_MPI_LAUNCHER", "mpirun -np"))
+    if n_ranks > 1 and launcher and shutil.which(launcher[0], path=env.get("PATH")):
+        pools = kpoint_pools(n_ranks, calculation.mesh)
+        command = [*launcher, str(n_ranks), str(pw_x), "-nk", str(pools)]
+    else:
+        command = [str(pw_x)]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(
+            ["sh", "-c", LIFELINE, "sh", *command, "-in", "pw.in"],
+            cwd=folder,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process,
+    ):
+        return process.wait()
+
+
+def _complaint(log: Path) -> str | None:
+    """pw.x's own error message, if it printed one."""
+    found = re.search(r"Error in routine\s+(\S+).*\n\s*(.*)", log.read_text(errors="replace"))
+    return found and f"pw.x stopped in {found[1]}: {found[2].strip()}"

@@ -1,0 +1,48 @@
+"""The settings of a pw.x calculation, and the presets that fill them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from catflow.core.config import build, find_yaml, read_yaml
+from catflow.core.errors import InputError, require_positive
+from catflow.core.paths import bundled
+
+DEFAULT_PRESET = "oc20"
+
+
+@dataclass(frozen=True, kw_only=True)
+class QESettings:
+    """Keys named after pw.x's have its units (Ry). `qe_templates/oc20.yaml` explains each."""
+
+    preset: str
+    input_dft: Literal["rpbe", "pbe", "pbesol", "revpbe"]
+    ecutwfc: float | None
+    ecutrho: float | None
+    kpoint_length: float
+    smearing: Literal["mv", "mp", "gauss", "fd"]
+    degauss: float
+    mixing_mode: Literal["local-TF", "TF", "plain"]
+    mixing_beta: float
+    conv_thr: float
+    electron_maxstep: int
+
+    def __post_init__(self) -> None:
+        require_positive(self, "ecutwfc", "ecutrho", "kpoint_length", "degauss")
+        require_positive(self, "mixing_beta", "conv_thr", "electron_maxstep")
+        if (self.ecutwfc or 0) > 250:
+            raise InputError(f"ecutwfc is in Ry, and {self.ecutwfc:g} looks like eV")
+
+
+def qe_settings(preset: str = DEFAULT_PRESET, **changes: Any) -> QESettings:
+    """A preset, by name or as a YAML file, with any keys changed."""
+    return build(QESettings, preset_values({"preset": preset, **changes}), "qe")
+
+
+def preset_values(section: Mapping[str, Any]) -> dict[str, Any]:
+    """Every key: from the `qe` section of a recipe, else its preset, else the default preset."""
+    preset = str(section.get("preset", DEFAULT_PRESET))
+    defaults = read_yaml(bundled("qe_templates") / f"{DEFAULT_PRESET}.yaml")
+    chosen = read_yaml(find_yaml(preset, "qe_templates", "preset"))
+    return {**defaults, **chosen, **section, "preset": Path(preset).stem}

@@ -1,0 +1,1 @@
+"""jobflow Makers and their result documents."""

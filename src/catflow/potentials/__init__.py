@@ -1,0 +1,1 @@
+"""Neighbour search, the GNS, its checkpoints and the teacher model."""

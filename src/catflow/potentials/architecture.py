@@ -1,0 +1,35 @@
+"""The size and form of a GNS."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from catflow.core.errors import InputError, require_positive
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The defaults are the paper's network (32 M parameters), with faded edges."""
+
+    cutoff: float = 6.0  # Å
+    neighbours: int = 20
+    # Edge weights fall to zero at the distance of the first neighbour left out, so that forces
+    # do not jump when neighbours tie or trade places. False is the paper's hard cap.
+    fade_edges: bool = True
+    basis_size: int = 32
+    basis_width: float = 0.5  # Å
+    latent: int = 512
+    hidden: int = 1024
+    hidden_layers: int = 2
+    activation: Literal["shifted_softplus", "silu"] = "shifted_softplus"
+    layers: int = 5
+    repeats: int = 10  # passes through the same layers, with shared weights
+    # Above zero, edges see angles through this many multipole channels instead of their raw
+    # direction, and forces are sums along edges. The network then commutes with rotations and
+    # its energy is extensive, which saves most of a small training set.
+    multipole_channels: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive(self, "cutoff", "neighbours", "basis_size", "basis_width", "latent")
+        require_positive(self, "hidden", "hidden_layers", "layers", "repeats")
+        if self.multipole_channels < 0:
+            raise InputError("multipole_channels cannot be negative")

@@ -1,0 +1,76 @@
+"""The ML force field as an ASE calculator."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from ase import Atoms
+from ase.calculators.calculator import Calculator, all_changes
+from ase.constraints import FixAtoms
+
+from catflow.core.errors import InputError
+from catflow.core.hashing import digest
+from catflow.potentials.batch import prepare, shape_for, stack
+from catflow.potentials.checkpoint import Checkpoint, load_potential
+from catflow.potentials.compilation import enable_compilation_cache
+from catflow.potentials.gns import predict
+from catflow.structures.checks import malformation
+from catflow.structures.convert import from_many
+from catflow.structures.system import System
+
+_predict = jax.jit(predict, static_argnums=(2, 3))
+
+
+class GNSCalculator(Calculator):
+    """Energy and forces from a checkpoint; by default the starter's ML-FF.
+
+    The forces are not the gradient of the energy, so use optimisers without a line search
+    (BFGS, LBFGS, FIRE), and do not expect molecular dynamics to conserve energy.
+
+    >>> atoms.calc = GNSCalculator()
+    >>> atoms.get_forces()
+    """
+
+    implemented_properties: ClassVar[list[str]] = ["energy", "forces"]  # type: ignore[misc]
+
+    def __init__(self, checkpoint: str | Path | Checkpoint | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        enable_compilation_cache()
+        if not isinstance(checkpoint, Checkpoint):
+            checkpoint = load_potential(checkpoint).force_field
+        self.checkpoint = checkpoint
+        self._params = jax.device_put(checkpoint.params)
+        self._known: dict[str, System] = {}
+
+    def calculate(
+        self, atoms: Atoms | None = None, properties: Any = None, system_changes: Any = all_changes
+    ) -> None:
+        """Compute the energy and the forces on all atoms."""
+        super().calculate(atoms)
+        assert self.atoms is not None
+        system = self._system(self.atoms)
+        architecture = self.checkpoint.architecture
+        structure, rotation = prepare(system, architecture.cutoff)
+        shape = shape_for([structure], len(system))
+        forces, energy = _predict(self._params, stack([structure], shape), shape, architecture)
+        self.results = {
+            "energy": np.asarray(energy).item() + self.checkpoint.energy_offset(system.numbers),
+            "forces": np.asarray(forces, float)[0, 0, : len(system)] @ rotation.T,
+        }
+
+    def _system(self, atoms: Atoms) -> System:
+        """Tags are inferred once and kept while atoms move, so that they cannot flip midway."""
+        atoms = atoms.copy()
+        # ASE itself applies all constraints; the fixed atoms only help to infer tags.
+        atoms.constraints = [c for c in atoms.constraints if isinstance(c, FixAtoms)]
+        fixed = [constraint.index for constraint in atoms.constraints]
+        identity = digest(atoms.numbers, atoms.get_tags(), atoms.cell[:], atoms.pbc, fixed)
+        system = self._known.get(identity) or from_many([atoms])[0]
+        system = replace(system, positions=atoms.positions)
+        if problem := malformation(system):
+            raise InputError(f"{system.label}: {problem}")
+        self.checkpoint.require_elements([system])
+        self._known = {identity: system}
+        return system

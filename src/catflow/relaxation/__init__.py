@@ -1,0 +1,1 @@
+"""The batched relaxation engine, its optimisers and protocols."""

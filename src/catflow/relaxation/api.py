@@ -1,0 +1,64 @@
+"""Relaxation for ASE's Atoms."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ase import Atoms
+
+from catflow.potentials.checkpoint import Potential, load_potential
+from catflow.relaxation.engine import Relaxed, relax_systems
+from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, get_protocol
+from catflow.structures.convert import from_many, to_atoms
+from catflow.structures.system import System
+
+log = logging.getLogger(__name__)
+
+
+def relax(
+    atoms_list: Atoms | Iterable[Atoms],
+    potential: str | Path | Potential | None = None,
+    protocol: str | Protocol = DEFAULT_PROTOCOL,
+    *,
+    max_steps: int | None = None,
+    fmax: float | None = None,
+) -> list[Atoms]:
+    """Relax copies of the structures in one batched call, and return them in the same order.
+
+    Each has `id`, `status` (`converged`, `max_steps` or `failed`), `steps` and `fmax` (eV/Å) in
+    `info`, and `anomalies` or the `reason` for a failure if there are any. `max_steps` limits
+    all stages together.
+
+    >>> [atoms.info["status"] for atoms in relax(read("mini"))]
+    """
+    originals = [atoms_list] if isinstance(atoms_list, Atoms) else list(atoms_list)
+    pairs = list(zip(from_many(originals), originals, strict=True))
+    return relax_pairs(pairs, potential, protocol, max_steps, fmax)
+
+
+def relax_pairs(
+    pairs: Sequence[tuple[System, Atoms]],
+    potential: str | Path | Potential | None,
+    protocol: str | Protocol,
+    max_steps: int | None,
+    fmax: float | None,
+) -> list[Atoms]:
+    """`relax` for systems that stand beside the Atoms that they were made from."""
+    if not isinstance(potential, Potential):
+        potential = load_potential(potential)
+    protocol = get_protocol(protocol, potential.easy is not None, max_steps, fmax)
+    results = relax_systems([system for system, _ in pairs], potential, protocol)
+    return [_annotated(result, atoms) for result, (_, atoms) in zip(results, pairs, strict=True)]
+
+
+def _annotated(result: Relaxed, original: Atoms) -> Atoms:
+    atoms = to_atoms(result.system, original)
+    fmax = float("nan") if result.fmax is None else result.fmax
+    atoms.info |= {"status": result.status, "steps": result.steps, "fmax": fmax}
+    for key, text in (("anomalies", ",".join(result.anomalies)), ("reason", result.reason)):
+        atoms.info.pop(key, None)
+        if text:
+            atoms.info[key] = text
+    if result.reason:
+        log.warning("%s failed: %s", result.system.label, result.reason)
+    return atoms

@@ -1,0 +1,99 @@
+"""The compiled loop: neighbour search, network and optimiser for every slot of a batch."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from catflow.potentials.architecture import Architecture
+from catflow.potentials.batch import Array, Batch, Shape
+from catflow.potentials.gns import Params, predict
+
+RUNNING, CONVERGED, MAX_STEPS, FAILED = range(4)
+STEPS_PER_CALL = 50  # so that the host can show progress and answer Ctrl-C
+
+
+class Slots(NamedTuple):
+    """The state of each slot. `forces` and `energy` of a stopped slot belong to its positions."""
+
+    status: Array  # (slots,)
+    steps: Array  # (slots,)
+    displacement: Array  # (slots, width, 3) from the start
+    forces: Array  # (slots, width, 3)
+    energy: Array  # (slots,)
+    optimiser: Any  # each leaf (slots, ...)
+
+
+class Orders(NamedTuple):
+    """What the host asks of one call."""
+
+    fresh: Array  # (slots,) which slots hold a new structure
+    max_steps: Array  # (slots,)
+    fmax: Array
+    refill_at: Array  # return once no more than this many atoms are still moving
+
+
+def empty_slots(shape: Shape, optimiser: optax.GradientTransformation) -> Slots:
+    """Zeros in the form of the state, to be marked fresh."""
+    form = jax.eval_shape(partial(_fresh_slots, shape, optimiser))
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), form)
+
+
+@partial(jax.jit, static_argnames=("shape", "architecture", "optimiser"))
+def advance(
+    params: Params,
+    batch: Batch,
+    slots: Slots,
+    orders: Orders,
+    shape: Shape,
+    architecture: Architecture,
+    optimiser: optax.GradientTransformation,
+) -> Slots:
+    """Relax until enough structures have stopped for a refill to be worth it."""
+
+    def running(slots: Slots) -> jax.Array:
+        return (slots.status == RUNNING) & (batch.size > 0)
+
+    def go_on(carry: tuple[jax.Array, Slots]) -> jax.Array:
+        count, slots = carry
+        moving = (batch.size * running(slots)).sum()
+        return (count == 0) | ((count < STEPS_PER_CALL) & (moving > orders.refill_at))
+
+    def step(carry: tuple[jax.Array, Slots]) -> tuple[jax.Array, Slots]:
+        count, slots = carry
+        moved = batch._replace(positions=batch.positions + slots.displacement)
+        (forces,), (energy,) = predict(params, moved, shape, architecture)
+        gradient = jnp.where(batch.free[..., None], -forces, 0.0)
+        fmax = jnp.linalg.norm(gradient, axis=-1).max(axis=-1)
+        status = jnp.select(
+            [~jnp.isfinite(fmax + energy), fmax < orders.fmax, slots.steps >= orders.max_steps],
+            [FAILED, CONVERGED, MAX_STEPS],
+            RUNNING,
+        )
+        evaluated = slots._replace(status=status.astype(jnp.int32), forces=forces, energy=energy)
+        move, state = jax.vmap(optimiser.update)(gradient, slots.optimiser, slots.displacement)
+        stepped = evaluated._replace(
+            steps=slots.steps + 1,
+            displacement=slots.displacement + jnp.where(batch.free[..., None], move, 0.0),
+            optimiser=state,
+        )
+        return count + 1, _choose(running(slots), _choose(status == RUNNING, stepped, evaluated), slots)
+
+    slots = _choose(orders.fresh, _fresh_slots(shape, optimiser), slots)
+    return jax.lax.while_loop(go_on, step, (jnp.int32(0), slots))[1]
+
+
+def _fresh_slots(shape: Shape, optimiser: optax.GradientTransformation) -> Slots:
+    count, vectors = jnp.zeros(shape.slots, jnp.int32), jnp.zeros((shape.slots, shape.width, 3), jnp.float32)
+    energy = jnp.zeros(shape.slots, jnp.float32)
+    return Slots(count + RUNNING, count, vectors, vectors, energy, jax.vmap(optimiser.init)(vectors))
+
+
+def _choose(condition: jax.Array, chosen: Slots, otherwise: Slots) -> Slots:
+    def where(a: jax.Array, b: jax.Array) -> jax.Array:
+        return jnp.where(condition.reshape(-1, *[1] * (a.ndim - 1)), a, b).astype(b.dtype)
+
+    return jax.tree.map(where, chosen, otherwise)

@@ -1,0 +1,75 @@
+"""Keeping the compiled loop full: a structure that stops is swapped for the next."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from catflow.potentials.batch import Batch, Shape, put, shape_for, stack
+from catflow.potentials.checkpoint import Checkpoint
+from catflow.potentials.compilation import padded_size
+from catflow.relaxation.device_loop import RUNNING, Orders, advance, empty_slots
+from catflow.relaxation.optimisers import get_optimiser
+from catflow.relaxation.protocols import Stage
+
+# A CPU gains nothing from batches that outgrow its cache; an accelerator needs large ones.
+CPU_NODES, ACCELERATOR_NODES = 256, 8192
+REFILL_SHARE = 1 / 8  # of the atoms in a batch must have stopped before the host steps in
+
+
+class Stop(NamedTuple):
+    """Where one structure ended a stage, in the standard frame."""
+
+    status: int
+    steps: int
+    displacement: np.ndarray
+    forces: np.ndarray
+    energy: float
+
+
+def plan_shapes(structures: Mapping[int, Batch]) -> dict[int, Shape]:
+    """A shape for each structure. Outsized ones get their own, so that others pay nothing for them."""
+    classes: dict[int, dict[int, Batch]] = defaultdict(dict)
+    for index, structure in structures.items():
+        classes[padded_size(int(structure.size), CPU_NODES, per_doubling=2)][index] = structure
+    nodes = CPU_NODES if jax.default_backend() == "cpu" else ACCELERATOR_NODES
+    shapes: dict[int, Shape] = {}
+    for members in classes.values():
+        shapes |= dict.fromkeys(members, shape_for(list(members.values()), nodes))
+    return shapes
+
+
+def run_stage(
+    checkpoint: Checkpoint,
+    stage: Stage,
+    structures: Mapping[int, Batch],
+    max_steps: Mapping[int, int],
+    shape: Shape,
+) -> Iterator[tuple[int, Stop]]:
+    """Yield each structure's index and end, in the order in which they stop."""
+    optimiser, params = get_optimiser(stage.optimiser), jax.device_put(checkpoint.params)
+    waiting = sorted((int(structure.size), index) for index, structure in structures.items())
+    occupants: dict[int, int] = {}
+    batch, slots = stack([], shape), empty_slots(shape, optimiser)
+    limits = np.zeros(shape.slots, np.int32)
+    while waiting or occupants:
+        fresh = np.zeros(shape.slots, bool)
+        for slot in np.flatnonzero(batch.size == 0):
+            # The largest that fits goes first, which leaves small ones to fill the gaps.
+            fitting = bisect_right(waiting, (shape.nodes - batch.size.sum(), np.inf))
+            if not fitting:
+                break
+            _, index = waiting.pop(fitting - 1)
+            put(batch, slot, structures[index])
+            occupants[slot], fresh[slot], limits[slot] = index, True, max_steps[index]
+        refill_at = batch.size.sum() * (1 - REFILL_SHARE) if waiting else 0
+        orders = Orders(fresh, limits, np.float32(stage.fmax), np.int32(refill_at))
+        slots = advance(params, batch, slots, orders, shape, checkpoint.architecture, optimiser)
+        status, steps, displacement, forces, energy = jax.device_get(slots[:5])
+        for slot in [slot for slot in occupants if status[slot] != RUNNING]:
+            size, batch.size[slot] = batch.size[slot], 0
+            vectors = displacement[slot, :size].copy(), forces[slot, :size].copy()
+            yield occupants.pop(slot), Stop(status[slot], int(steps[slot]), *vectors, float(energy[slot]))

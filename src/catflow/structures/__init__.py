@@ -1,0 +1,1 @@
+"""The System record, periodic geometry, tags, anomalies and adsorbate placement."""

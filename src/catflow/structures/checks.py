@@ -1,0 +1,38 @@
+"""What makes a structure impossible to compute."""
+
+import numpy as np
+
+from catflow.structures.geometry import pairs_within, plane_spacings, reduced_cell
+from catflow.structures.system import System
+
+MAX_ATOMS = 10_000
+MIN_DISTANCE = 0.4  # Å; the shortest chemical bond, that of H2, is 0.74
+MIN_CELL_WIDTH = 1.0  # Å
+
+
+def malformation(system: System) -> str | None:
+    """Why no geometry can be done on the system, or None."""
+    if not len(system):
+        return "it has no atoms"
+    for name, values in (("position", system.positions), ("reference position", system.reference)):
+        if values is not None and not np.isfinite(values).all():
+            return f"the {name} of atom {np.argwhere(~np.isfinite(values))[0, 0]} is not finite"
+    if not np.isfinite(system.cell).all():
+        return "its cell is not finite"
+    present = system.pbc | system.cell.any(axis=1)
+    if np.linalg.matrix_rank(system.cell, tol=1e-6) < present.sum():
+        return "it is periodic but has no cell, or its cell is flat"
+    if plane_spacings(reduced_cell(system.cell, system.pbc)).min() < MIN_CELL_WIDTH - 1e-6:
+        return f"its cell is under {MIN_CELL_WIDTH} Å wide; are its lengths in Å?"
+    return None
+
+
+def defect(system: System) -> str | None:
+    """Why the system can be neither relaxed nor given to DFT, or None."""
+    if problem := malformation(system):
+        return problem
+    i, j, vectors = pairs_within(system, MIN_DISTANCE)
+    if len(i):
+        first, second = sorted((i[0], j[0]))
+        return f"atoms {first} and {second} coincide ({np.linalg.norm(vectors[0]):.2f} Å apart)"
+    return None

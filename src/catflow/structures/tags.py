@@ -1,0 +1,106 @@
+"""OC20's tags for structures that have none, or whose tags mean something else."""
+
+from dataclasses import replace
+
+import numpy as np
+from ase.data import atomic_numbers, chemical_symbols
+
+from catflow.core.errors import InputError
+from catflow.structures.geometry import pairs_within
+from catflow.structures.surface import facing, heights, open_axes, slab_axis
+from catflow.structures.system import ADSORBATE, SUBSURFACE, SURFACE, System
+
+NON_METALS = [atomic_numbers[s] for s in ["H", "C", "N", "O", "F", "P", "S", "Cl", "Br", "I"]]
+# In a slab of other non-metals, such as a sulfide, only these are taken for an adsorbate.
+LIGHT = NON_METALS[:4]
+SURFACE_DEPTH = 2.0  # Å below the top atom, as in OC20
+BURIED_DEPTH = 1.5  # Å: an adsorbate lies no deeper than this below the top of the slab
+DETACHED = 3.5  # Å from the slab: so far out, an atom belongs to neither face
+HOW_TO_TAG = "set tags: 0 subsurface, 1 surface, 2 adsorbate"
+
+
+def has_oc20_tags(system: System) -> bool:
+    """False if there are no tags, or if they are the layer numbers of ASE's slab builders.
+
+    ASE gives 0 to an adsorbate, 1 to the top layer and 2 to the next.
+    """
+    numbers, tags = system.numbers, system.tags
+    if not tags.any() or tags.min() < 0 or tags.max() > ADSORBATE:
+        return False
+    zero, one, two = (numbers[tags == tag] for tag in range(3))
+    two_like_layers = len(one) > 0 and np.array_equal(np.sort(one), np.sort(two))
+    slab_is_tagged = not np.isin(numbers[tags > 0], LIGHT).any()
+    adsorbate_is_zero = len(zero) > 0 and np.isin(zero, LIGHT).all() and slab_is_tagged
+    return not (two_like_layers or adsorbate_is_zero)
+
+
+def infer_tags(system: System) -> np.ndarray:
+    """Tags (n,) from elements and heights. Fixed atoms, if there are any, are the subsurface."""
+    untagged = replace(system, tags=np.full(len(system), SURFACE))
+    non_metal = np.isin(system.numbers, NON_METALS)
+    tags = np.where(non_metal, ADSORBATE, SURFACE)
+    if non_metal.all() and len(open_axes(untagged)) > 1:
+        return tags  # a molecule
+    axis = slab_axis(untagged)
+    if axis is None and not non_metal.all():
+        axis = slab_axis(replace(system, tags=tags))
+    if axis is None:
+        if not open_axes(replace(system, tags=tags)):
+            raise InputError(f"it has no vacuum, so it is no slab; add some, or {HOW_TO_TAG}")
+        return np.where(system.fixed & ~non_metal, SUBSURFACE, tags)  # a cluster or a wire
+    is_adsorbate = _find_adsorbate(system, axis)
+    tagged = replace(system, tags=np.where(is_adsorbate, ADSORBATE, SURFACE))
+    subsurface = system.fixed if system.fixed.any() else _subsurface(tagged, axis)
+    return np.where(subsurface & ~is_adsorbate, SUBSURFACE, tagged.tags)
+
+
+def _find_adsorbate(system: System, axis: int) -> np.ndarray:
+    """The atoms of each non-metal that occurs only on the outside of the slab."""
+    outer = np.isin(system.numbers, NON_METALS)
+    if outer.all():
+        raise InputError(f"it has only non-metals, so slab and adsorbate look alike; {HOW_TO_TAG}")
+    _, z = heights(replace(system, tags=np.where(outer, ADSORBATE, SURFACE)), axis)
+    half = np.abs(z[~outer]).max()
+    is_adsorbate = np.zeros(len(system), bool)
+    for number in np.unique(system.numbers[outer]):
+        atoms = system.numbers == number
+        above = z[atoms] > max(half - BURIED_DEPTH, 0)
+        below = z[atoms] < -max(half - BURIED_DEPTH, 0)
+        attached = np.abs(z[atoms]) < half + DETACHED
+        both_faces = (above & attached).any() and (below & attached).any()
+        if (above | below).all() and not both_faces and not system.fixed[atoms].all():
+            is_adsorbate |= atoms
+        elif number in LIGHT and not _ends_alike(z[atoms], half):
+            raise InputError(
+                f"{chemical_symbols[number]} occurs both in the slab and on top of it, or on both "
+                f"faces, so the adsorbate cannot be told from the slab; {HOW_TO_TAG}"
+            )
+        elif number in LIGHT and (above | below).all() and not system.fixed[atoms].all():
+            raise InputError(
+                f"{chemical_symbols[number]} lies on both faces of the slab, as an adsorbate or as "
+                f"part of it; {HOW_TO_TAG}"
+            )
+    return is_adsorbate
+
+
+def _ends_alike(z: np.ndarray, half: float) -> bool:
+    """Whether an element sticks out of neither face, or as far out of one as of the other."""
+    top, bottom = max(z.max() - half, 0), max(-z.min() - half, 0)
+    return abs(top - bottom) < 0.5
+
+
+def _subsurface(system: System, axis: int) -> np.ndarray:
+    """OC20's rule: the surface is near the top, or undercoordinated and in the upper half."""
+    slab = system.tags != ADSORBATE
+    _, z = heights(system, axis)
+    z = z * facing(system, z)
+    i, j, vectors = pairs_within(system, 5.0)
+    within_slab = slab[i] & slab[j]
+    i, distances = i[within_slab], np.linalg.norm(vectors[within_slab], axis=1)
+    nearest = np.full(len(system), np.inf)
+    np.minimum.at(nearest, i, distances)
+    coordination = np.bincount(i[distances < 1.2 * nearest[i]], minlength=len(system))
+    highest = np.zeros(len(chemical_symbols), int)
+    np.maximum.at(highest, system.numbers, coordination)
+    exposed = (coordination < highest[system.numbers]) & (z > z[slab].mean() + 0.01)
+    return ~exposed & (z < z[slab].max() - SURFACE_DEPTH)

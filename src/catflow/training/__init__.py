@@ -1,0 +1,1 @@
+"""Data generation, objectives and the training loop."""

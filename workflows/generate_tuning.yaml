@@ -1,0 +1,10 @@
+# The set on which the starter and the default protocol are tuned: five surface-adsorbate
+# combinations that are neither in the starter's training data nor in `mini`.
+adslabs: 30
+seed: 1
+extra_frames: 4
+chemistry:
+  hosts: [Al, Cu, Pt]
+  surface_cells: [1x1, 2x1, 2x1, c2x2, 2x2]
+  alloy_share: 0
+  only: [H/Pt(100), O/Pt(111), CO/Cu(100), OH/Cu(111), OH/Al(100)]
