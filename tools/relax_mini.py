@@ -1,9 +1,9 @@
-"""Rebuild the data set `mini`: relax its six adslabs with pw.x and the `oc20` preset.
+"""Rebuild the data set `mini`: relax its six adslabs with pw.x's BFGS.
 
     python tools/relax_mini.py WORK_FOLDER
 
-Finished relaxations in WORK_FOLDER are reused. A coarse relaxation comes first, which leaves
-few steps at the full settings.
+The Hamiltonian is that of the demo, so the references are true minima of the energy by which
+the demo judges. Finished relaxations in WORK_FOLDER are reused.
 """
 
 import sys
@@ -22,15 +22,15 @@ from catflow.structures.convert import from_atoms, to_atoms
 from catflow.structures.geometry import max_force
 from catflow.structures.system import System
 
-FORCE_COMPONENT = 0.017  # eV/Å, so that no force is longer than OC20's 0.03
+FORCE_COMPONENT = 0.02  # eV/Å
 
 
-def relaxed(system: System, preset: str, folder: Path) -> PWResult:
-    """Relax with pw.x's BFGS, unless `folder` has the result."""
+def relaxed(system: System, folder: Path) -> PWResult:
+    """Relax with pw.x, unless `folder` has the result."""
     try:
         return read_result(folder / "pw.xml")
     except PWError:
-        calculation = plan_calculation(system, qe_settings(preset))
+        calculation = plan_calculation(system, qe_settings("coarse", conv_thr=1e-5))
         return run_pw(system, calculation, folder, relax_to=FORCE_COMPONENT)
 
 
@@ -38,14 +38,13 @@ def main(work: Path) -> None:
     """Write the initial structures, each with its reference."""
     structures = []
     for entry in ENTRIES:
-        initial = system = from_atoms(initial_structure(entry))
-        for preset in ("coarse", "oc20"):
-            result = relaxed(system, preset, work / system.id / preset)
-            system = system.at(np.where(system.fixed[:, None], system.positions, result.positions))
-            fmax = max_force(result.forces, system.fixed)
-            print(f"{system.id} {preset}: {result.ionic_steps} steps, {fmax:.3f} eV/Å", flush=True)
-        atoms = to_atoms(replace(initial, reference=system.positions))
-        atoms.info |= {"reference_energy": result.energy, "reference_fmax": round(fmax, 4)}
+        system = from_atoms(initial_structure(entry))
+        result = relaxed(system, work / system.id)
+        fmax = max_force(result.forces, system.fixed)
+        print(f"{system.id}: {result.ionic_steps} steps to {fmax:.3f} eV/Å", flush=True)
+        reference = np.where(system.fixed[:, None], system.positions, result.positions)
+        atoms = to_atoms(replace(system, reference=reference))
+        atoms.info |= {"reference_steps": result.ionic_steps, "reference_fmax": round(fmax, 4)}
         structures.append(atoms)
     ase.io.write(MINI_FILE, structures)
 

@@ -1,72 +1,72 @@
 # The SSSP efficiency files that conda-forge ships, with the cutoffs (Ry) that SSSP recommends.
 # Prandini et al., npj Computational Materials 4, 72 (2018). The lanthanides are left out.
-Ag: {file: Ag_ONCV_PBE-1.0.oncvpsp.upf, md5: "94f47bd0669c641108e45594df92fabc", ecutwfc: 50, ecutrho: 200}
-Al: {file: Al.pbe-n-kjpaw_psl.1.0.0.UPF, md5: "cfc449ca30b5f3223ec38ddd88ac046d", ecutwfc: 30, ecutrho: 240}
-Ar: {file: Ar_ONCV_PBE-1.1.oncvpsp.upf, md5: "46d28409cdd246843f76b7675277a949", ecutwfc: 60, ecutrho: 240}
-As: {file: As.pbe-n-rrkjus_psl.0.2.UPF, md5: "767315de957beeeb34f87d97bf945c8f", ecutwfc: 35, ecutrho: 280}
-Au: {file: Au_ONCV_PBE-1.0.oncvpsp.upf, md5: "d14007822ba0e19f0206237467fc06c2", ecutwfc: 45, ecutrho: 180}
-B: {file: b_pbe_v1.4.uspp.F.UPF, md5: "cc6de2960df11db49a60e589f9ebb39b", ecutwfc: 35, ecutrho: 280}
-Ba: {file: Ba.pbe-spn-kjpaw_psl.1.0.0.UPF, md5: "c432291d3e53af55f19d5e8866385beb", ecutwfc: 30, ecutrho: 240}
-Be: {file: be_pbe_v1.4.uspp.F.UPF, md5: "5ecff1440924c7c98ad504bef30f5264", ecutwfc: 40, ecutrho: 320}
-Bi: {file: Bi_pbe_v1.uspp.F.UPF, md5: "cceb9f28ec65b6d7ff33140f5b0b1758", ecutwfc: 45, ecutrho: 360}
-Br: {file: br_pbe_v1.4.uspp.F.UPF, md5: "d3ffb7b29f6225aa16fe06858fb2a80b", ecutwfc: 30, ecutrho: 240}
-C: {file: C.pbe-n-kjpaw_psl.1.0.0.UPF, md5: "5d2aebdfa2cae82b50a7e79e9516da0f", ecutwfc: 45, ecutrho: 360}
-Ca: {file: Ca_pbe_v1.uspp.F.UPF, md5: "403a4c14b9e4d4dfdc3024c9a3812218", ecutwfc: 30, ecutrho: 240}
-Cd: {file: Cd.pbe-dn-rrkjus_psl.0.3.1.UPF, md5: "558e9f355611b531a870a69ef6ace9e2", ecutwfc: 60, ecutrho: 480}
-Cl: {file: cl_pbe_v1.4.uspp.F.UPF, md5: "fc6f6913ecf08c9257cb748ef0700058", ecutwfc: 40, ecutrho: 320}
-Co: {file: Co_pbe_v1.2.uspp.F.UPF, md5: "5f91765df6ddd3222702df6e7b74a16d", ecutwfc: 45, ecutrho: 360}
-Cr: {file: cr_pbe_v1.5.uspp.F.UPF, md5: "0d52af634a40206e4dee301ad30da4bf", ecutwfc: 40, ecutrho: 320}
-Cs: {file: Cs_pbe_v1.uspp.F.UPF, md5: "3476d69cb178dfad3ffaa59df4e07ca4", ecutwfc: 30, ecutrho: 240}
-Cu: {file: Cu_pbe_v1.2.uspp.F.UPF, md5: "6e991ff952a84172a2a52a1c1e996048", ecutwfc: 55, ecutrho: 440}
-F: {file: f_pbe_v1.4.uspp.F.UPF, md5: "4c38b6a325caf53ec0e86aed9459de46", ecutwfc: 45, ecutrho: 360}
-Fe: {file: Fe.pbe-spn-kjpaw_psl.0.2.1.UPF, md5: "e86618425769142926afa95317d90200", ecutwfc: 90, ecutrho: 1080}
-Ga: {file: Ga.pbe-dn-kjpaw_psl.1.0.0.UPF, md5: "a27b4342b1af7e5f338de752e9ed7044", ecutwfc: 70, ecutrho: 560}
-Ge: {file: ge_pbe_v1.4.uspp.F.UPF, md5: "9c9eaa91e581c3f09632fb3098b2c6b2", ecutwfc: 40, ecutrho: 320}
-H: {file: H.pbe-rrkjus_psl.1.0.0.UPF, md5: "f52b6d4d1c606e5624b1dc7b2218f220", ecutwfc: 60, ecutrho: 480}
-He: {file: He_ONCV_PBE-1.0.oncvpsp.upf, md5: "e7160162b946020f132a727efeb32d00", ecutwfc: 50, ecutrho: 200}
-Hf: {file: Hf-sp.oncvpsp.upf, md5: "417ed15784afe83d2e06dacf143de3f8", ecutwfc: 50, ecutrho: 200}
-Hg: {file: Hg_ONCV_PBE-1.0.oncvpsp.upf, md5: "dd5a8773074bfcf4280086d4d95875c4", ecutwfc: 50, ecutrho: 200}
-I: {file: I.pbe-n-kjpaw_psl.0.2.UPF, md5: "d4ef18d9c8f18dc85e5843bca1e50dc0", ecutwfc: 35, ecutrho: 280}
-In: {file: In.pbe-dn-rrkjus_psl.0.2.2.UPF, md5: "25e7c42c3b55b68f4bf926be2e7201a4", ecutwfc: 50, ecutrho: 400}
-Ir: {file: Ir_pbe_v1.2.uspp.F.UPF, md5: "8836f839c3459d2b385c504ce6d91f2c", ecutwfc: 55, ecutrho: 440}
-K: {file: K.pbe-spn-kjpaw_psl.1.0.0.UPF, md5: "7d58810084cac21f60fbe77ea2b688fd", ecutwfc: 60, ecutrho: 480}
-Kr: {file: Kr_ONCV_PBE-1.0.oncvpsp.upf, md5: "f2280ecf57a6c8a47e066f0532d843fa", ecutwfc: 45, ecutrho: 180}
-Li: {file: li_pbe_v1.4.uspp.F.UPF, md5: "e912e257baa3777c20ea3d68f190483c", ecutwfc: 40, ecutrho: 320}
-Mg: {file: Mg.pbe-n-kjpaw_psl.0.3.0.UPF, md5: "24ecedc7f3e3cbe212e682f4413594e4", ecutwfc: 30, ecutrho: 240}
-Mn: {file: mn_pbe_v1.5.uspp.F.UPF, md5: "82ef2b46521d7a7d9e736dc3972e4928", ecutwfc: 65, ecutrho: 780}
-Mo: {file: Mo_ONCV_PBE-1.0.oncvpsp.upf, md5: "1b5d28e075c9ccadda658a603575cd1f", ecutwfc: 35, ecutrho: 140}
-"N": {file: N.pbe-n-radius_5.UPF, md5: "16739722b17309cd8fe442a2ace49922", ecutwfc: 60, ecutrho: 480}
-Na: {file: na_pbe_v1.5.uspp.F.UPF, md5: "44600605ef58000f06b90626533354dc", ecutwfc: 40, ecutrho: 320}
-Nb: {file: Nb.pbe-spn-kjpaw_psl.0.3.0.UPF, md5: "411d72ad547312f8017e2943ceca08cc", ecutwfc: 40, ecutrho: 320}
-Ne: {file: Ne_ONCV_PBE-1.0.oncvpsp.upf, md5: "9b5acc4cb48b9d80e669eadd528e4e8f", ecutwfc: 50, ecutrho: 200}
-Ni: {file: ni_pbe_v1.4.uspp.F.UPF, md5: "1ee80287db30b12d2bc1f57a5b5d6409", ecutwfc: 45, ecutrho: 360}
-O: {file: O.pbe-n-kjpaw_psl.0.1.UPF, md5: "0234752ac141de4415c5fc33072bef88", ecutwfc: 50, ecutrho: 400}
-Os: {file: Os_pbe_v1.2.uspp.F.UPF, md5: "a3fb40a04f0c37c25c34bbc47164c9a8", ecutwfc: 40, ecutrho: 320}
-P: {file: P.pbe-n-rrkjus_psl.1.0.0.UPF, md5: "8b930f418f0a4573dca56cd030ffe088", ecutwfc: 30, ecutrho: 240}
-Pb: {file: Pb.pbe-dn-kjpaw_psl.0.2.2.UPF, md5: "9d431e6316058b74ade52399a6cf67da", ecutwfc: 40, ecutrho: 320}
-Pd: {file: Pd_ONCV_PBE-1.0.oncvpsp.upf, md5: "eb77f42b51d86fb18e25f68156a31cf1", ecutwfc: 45, ecutrho: 180}
-Po: {file: Po.pbe-dn-rrkjus_psl.1.0.0.UPF, md5: "3f8a5a8b7a531f42ca8381c21d3cd528", ecutwfc: 75, ecutrho: 600}
-Pt: {file: pt_pbe_v1.4.uspp.F.UPF, md5: "f09d6de1a584b5a045c4fc126da2d0c4", ecutwfc: 35, ecutrho: 280}
-Rb: {file: Rb_ONCV_PBE-1.0.oncvpsp.upf, md5: "55a5172d6bfbce6759a58e35d43f6aa9", ecutwfc: 30, ecutrho: 120}
-Re: {file: Re_pbe_v1.2.uspp.F.UPF, md5: "85f993410f3e006da9d71c142b4ad953", ecutwfc: 30, ecutrho: 240}
-Rh: {file: Rh_ONCV_PBE-1.0.oncvpsp.upf, md5: "ba07c69523b14cacd10683cd4c4284c1", ecutwfc: 35, ecutrho: 140}
-Rn: {file: Rn.pbe-dn-kjpaw_psl.1.0.0.UPF, md5: "03f6b960ab99273412830d0b4aa01365", ecutwfc: 120, ecutrho: 960}
-Ru: {file: Ru_ONCV_PBE-1.0.oncvpsp.upf, md5: "be037bb81c227cfb9b1461a9f099f4bd", ecutwfc: 35, ecutrho: 140}
-S: {file: s_pbe_v1.4.uspp.F.UPF, md5: "88d86576ff6df21479756cfb9bdac1df", ecutwfc: 35, ecutrho: 280}
-Sb: {file: sb_pbe_v1.4.uspp.F.UPF, md5: "9bc50dfb53373b713f5709b9110fe27f", ecutwfc: 40, ecutrho: 320}
-Sc: {file: Sc_ONCV_PBE-1.0.oncvpsp.upf, md5: "e21af8023abb52e52cb7cd3133e4a229", ecutwfc: 40, ecutrho: 160}
-Se: {file: Se_pbe_v1.uspp.F.UPF, md5: "1b3568f3a8ae88f9a2a0ad0698632c85", ecutwfc: 30, ecutrho: 240}
-Si: {file: Si.pbe-n-rrkjus_psl.1.0.0.UPF, md5: "0b0bb1205258b0d07b9f9672cf965d36", ecutwfc: 30, ecutrho: 240}
-Sn: {file: Sn_pbe_v1.uspp.F.UPF, md5: "4cf58ce39ec5d5d420df3dd08604eb00", ecutwfc: 60, ecutrho: 480}
-Sr: {file: Sr_pbe_v1.uspp.F.UPF, md5: "6b418c05fbe9db5448babca5e47b7a5b", ecutwfc: 30, ecutrho: 240}
-Ta: {file: Ta_pbe_v1.uspp.F.UPF, md5: "f8bbe9446314a3b8ea5d9f3e3836c939", ecutwfc: 45, ecutrho: 360}
-Tc: {file: Tc_ONCV_PBE-1.0.oncvpsp.upf, md5: "1c2b1e6c8b361b656073c0c20ed4f60a", ecutwfc: 30, ecutrho: 120}
-Te: {file: Te_pbe_v1.uspp.F.UPF, md5: "c319670d6894cc26e93307826a071b75", ecutwfc: 30, ecutrho: 240}
-Ti: {file: ti_pbe_v1.4.uspp.F.UPF, md5: "88a00a6731bd790ddea75d31a80cb452", ecutwfc: 35, ecutrho: 280}
-Tl: {file: Tl_pbe_v1.2.uspp.F.UPF, md5: "b76cf1f7e72655a2b2c53cf6385d7059", ecutwfc: 50, ecutrho: 400}
-V: {file: v_pbe_v1.4.uspp.F.UPF, md5: "22b79981416ebb76fdaf5b1b8640f6fb", ecutwfc: 35, ecutrho: 280}
-W: {file: W_pbe_v1.2.uspp.F.UPF, md5: "9c083fa34c2a2ea0f02f1f893e16e1c8", ecutwfc: 30, ecutrho: 240}
-Xe: {file: Xe_ONCV_PBE-1.1.oncvpsp.upf, md5: "f6ea899d5a535d3f5731d9e48edfe3e3", ecutwfc: 60, ecutrho: 240}
-"Y": {file: Y_pbe_v1.uspp.F.UPF, md5: "2cf71db95cafeb975fc457bd7f14888e", ecutwfc: 35, ecutrho: 280}
-Zn: {file: Zn_pbe_v1.uspp.F.UPF, md5: "df62231357ef9e81f77b2b3087fa5675", ecutwfc: 40, ecutrho: 320}
-Zr: {file: Zr_pbe_v1.uspp.F.UPF, md5: "5db81b1e868ab7776c4564c113de050b", ecutwfc: 30, ecutrho: 240}
+Ag: {file: Ag_ONCV_PBE-1.0.oncvpsp.upf, md5: "94f47bd0669c641108e45594df92fabc", ecutwfc: 50, ecutrho: 200, valence: 19}
+Al: {file: Al.pbe-n-kjpaw_psl.1.0.0.UPF, md5: "cfc449ca30b5f3223ec38ddd88ac046d", ecutwfc: 30, ecutrho: 240, valence: 3}
+Ar: {file: Ar_ONCV_PBE-1.1.oncvpsp.upf, md5: "46d28409cdd246843f76b7675277a949", ecutwfc: 60, ecutrho: 240, valence: 8}
+As: {file: As.pbe-n-rrkjus_psl.0.2.UPF, md5: "767315de957beeeb34f87d97bf945c8f", ecutwfc: 35, ecutrho: 280, valence: 5}
+Au: {file: Au_ONCV_PBE-1.0.oncvpsp.upf, md5: "d14007822ba0e19f0206237467fc06c2", ecutwfc: 45, ecutrho: 180, valence: 19}
+B: {file: b_pbe_v1.4.uspp.F.UPF, md5: "cc6de2960df11db49a60e589f9ebb39b", ecutwfc: 35, ecutrho: 280, valence: 3}
+Ba: {file: Ba.pbe-spn-kjpaw_psl.1.0.0.UPF, md5: "c432291d3e53af55f19d5e8866385beb", ecutwfc: 30, ecutrho: 240, valence: 10}
+Be: {file: be_pbe_v1.4.uspp.F.UPF, md5: "5ecff1440924c7c98ad504bef30f5264", ecutwfc: 40, ecutrho: 320, valence: 4}
+Bi: {file: Bi_pbe_v1.uspp.F.UPF, md5: "cceb9f28ec65b6d7ff33140f5b0b1758", ecutwfc: 45, ecutrho: 360, valence: 15}
+Br: {file: br_pbe_v1.4.uspp.F.UPF, md5: "d3ffb7b29f6225aa16fe06858fb2a80b", ecutwfc: 30, ecutrho: 240, valence: 7}
+C: {file: C.pbe-n-kjpaw_psl.1.0.0.UPF, md5: "5d2aebdfa2cae82b50a7e79e9516da0f", ecutwfc: 45, ecutrho: 360, valence: 4}
+Ca: {file: Ca_pbe_v1.uspp.F.UPF, md5: "403a4c14b9e4d4dfdc3024c9a3812218", ecutwfc: 30, ecutrho: 240, valence: 10}
+Cd: {file: Cd.pbe-dn-rrkjus_psl.0.3.1.UPF, md5: "558e9f355611b531a870a69ef6ace9e2", ecutwfc: 60, ecutrho: 480, valence: 12}
+Cl: {file: cl_pbe_v1.4.uspp.F.UPF, md5: "fc6f6913ecf08c9257cb748ef0700058", ecutwfc: 40, ecutrho: 320, valence: 7}
+Co: {file: Co_pbe_v1.2.uspp.F.UPF, md5: "5f91765df6ddd3222702df6e7b74a16d", ecutwfc: 45, ecutrho: 360, valence: 17}
+Cr: {file: cr_pbe_v1.5.uspp.F.UPF, md5: "0d52af634a40206e4dee301ad30da4bf", ecutwfc: 40, ecutrho: 320, valence: 14}
+Cs: {file: Cs_pbe_v1.uspp.F.UPF, md5: "3476d69cb178dfad3ffaa59df4e07ca4", ecutwfc: 30, ecutrho: 240, valence: 9}
+Cu: {file: Cu_pbe_v1.2.uspp.F.UPF, md5: "6e991ff952a84172a2a52a1c1e996048", ecutwfc: 55, ecutrho: 440, valence: 19}
+F: {file: f_pbe_v1.4.uspp.F.UPF, md5: "4c38b6a325caf53ec0e86aed9459de46", ecutwfc: 45, ecutrho: 360, valence: 7}
+Fe: {file: Fe.pbe-spn-kjpaw_psl.0.2.1.UPF, md5: "e86618425769142926afa95317d90200", ecutwfc: 90, ecutrho: 1080, valence: 16}
+Ga: {file: Ga.pbe-dn-kjpaw_psl.1.0.0.UPF, md5: "a27b4342b1af7e5f338de752e9ed7044", ecutwfc: 70, ecutrho: 560, valence: 13}
+Ge: {file: ge_pbe_v1.4.uspp.F.UPF, md5: "9c9eaa91e581c3f09632fb3098b2c6b2", ecutwfc: 40, ecutrho: 320, valence: 14}
+H: {file: H.pbe-rrkjus_psl.1.0.0.UPF, md5: "f52b6d4d1c606e5624b1dc7b2218f220", ecutwfc: 60, ecutrho: 480, valence: 1}
+He: {file: He_ONCV_PBE-1.0.oncvpsp.upf, md5: "e7160162b946020f132a727efeb32d00", ecutwfc: 50, ecutrho: 200, valence: 2}
+Hf: {file: Hf-sp.oncvpsp.upf, md5: "417ed15784afe83d2e06dacf143de3f8", ecutwfc: 50, ecutrho: 200, valence: 12}
+Hg: {file: Hg_ONCV_PBE-1.0.oncvpsp.upf, md5: "dd5a8773074bfcf4280086d4d95875c4", ecutwfc: 50, ecutrho: 200, valence: 20}
+I: {file: I.pbe-n-kjpaw_psl.0.2.UPF, md5: "d4ef18d9c8f18dc85e5843bca1e50dc0", ecutwfc: 35, ecutrho: 280, valence: 7}
+In: {file: In.pbe-dn-rrkjus_psl.0.2.2.UPF, md5: "25e7c42c3b55b68f4bf926be2e7201a4", ecutwfc: 50, ecutrho: 400, valence: 13}
+Ir: {file: Ir_pbe_v1.2.uspp.F.UPF, md5: "8836f839c3459d2b385c504ce6d91f2c", ecutwfc: 55, ecutrho: 440, valence: 15}
+K: {file: K.pbe-spn-kjpaw_psl.1.0.0.UPF, md5: "7d58810084cac21f60fbe77ea2b688fd", ecutwfc: 60, ecutrho: 480, valence: 9}
+Kr: {file: Kr_ONCV_PBE-1.0.oncvpsp.upf, md5: "f2280ecf57a6c8a47e066f0532d843fa", ecutwfc: 45, ecutrho: 180, valence: 8}
+Li: {file: li_pbe_v1.4.uspp.F.UPF, md5: "e912e257baa3777c20ea3d68f190483c", ecutwfc: 40, ecutrho: 320, valence: 3}
+Mg: {file: Mg.pbe-n-kjpaw_psl.0.3.0.UPF, md5: "24ecedc7f3e3cbe212e682f4413594e4", ecutwfc: 30, ecutrho: 240, valence: 2}
+Mn: {file: mn_pbe_v1.5.uspp.F.UPF, md5: "82ef2b46521d7a7d9e736dc3972e4928", ecutwfc: 65, ecutrho: 780, valence: 15}
+Mo: {file: Mo_ONCV_PBE-1.0.oncvpsp.upf, md5: "1b5d28e075c9ccadda658a603575cd1f", ecutwfc: 35, ecutrho: 140, valence: 14}
+"N": {file: N.pbe-n-radius_5.UPF, md5: "16739722b17309cd8fe442a2ace49922", ecutwfc: 60, ecutrho: 480, valence: 5}
+Na: {file: na_pbe_v1.5.uspp.F.UPF, md5: "44600605ef58000f06b90626533354dc", ecutwfc: 40, ecutrho: 320, valence: 9}
+Nb: {file: Nb.pbe-spn-kjpaw_psl.0.3.0.UPF, md5: "411d72ad547312f8017e2943ceca08cc", ecutwfc: 40, ecutrho: 320, valence: 13}
+Ne: {file: Ne_ONCV_PBE-1.0.oncvpsp.upf, md5: "9b5acc4cb48b9d80e669eadd528e4e8f", ecutwfc: 50, ecutrho: 200, valence: 8}
+Ni: {file: ni_pbe_v1.4.uspp.F.UPF, md5: "1ee80287db30b12d2bc1f57a5b5d6409", ecutwfc: 45, ecutrho: 360, valence: 18}
+O: {file: O.pbe-n-kjpaw_psl.0.1.UPF, md5: "0234752ac141de4415c5fc33072bef88", ecutwfc: 50, ecutrho: 400, valence: 6}
+Os: {file: Os_pbe_v1.2.uspp.F.UPF, md5: "a3fb40a04f0c37c25c34bbc47164c9a8", ecutwfc: 40, ecutrho: 320, valence: 16}
+P: {file: P.pbe-n-rrkjus_psl.1.0.0.UPF, md5: "8b930f418f0a4573dca56cd030ffe088", ecutwfc: 30, ecutrho: 240, valence: 5}
+Pb: {file: Pb.pbe-dn-kjpaw_psl.0.2.2.UPF, md5: "9d431e6316058b74ade52399a6cf67da", ecutwfc: 40, ecutrho: 320, valence: 14}
+Pd: {file: Pd_ONCV_PBE-1.0.oncvpsp.upf, md5: "eb77f42b51d86fb18e25f68156a31cf1", ecutwfc: 45, ecutrho: 180, valence: 18}
+Po: {file: Po.pbe-dn-rrkjus_psl.1.0.0.UPF, md5: "3f8a5a8b7a531f42ca8381c21d3cd528", ecutwfc: 75, ecutrho: 600, valence: 16}
+Pt: {file: pt_pbe_v1.4.uspp.F.UPF, md5: "f09d6de1a584b5a045c4fc126da2d0c4", ecutwfc: 35, ecutrho: 280, valence: 16}
+Rb: {file: Rb_ONCV_PBE-1.0.oncvpsp.upf, md5: "55a5172d6bfbce6759a58e35d43f6aa9", ecutwfc: 30, ecutrho: 120, valence: 9}
+Re: {file: Re_pbe_v1.2.uspp.F.UPF, md5: "85f993410f3e006da9d71c142b4ad953", ecutwfc: 30, ecutrho: 240, valence: 15}
+Rh: {file: Rh_ONCV_PBE-1.0.oncvpsp.upf, md5: "ba07c69523b14cacd10683cd4c4284c1", ecutwfc: 35, ecutrho: 140, valence: 17}
+Rn: {file: Rn.pbe-dn-kjpaw_psl.1.0.0.UPF, md5: "03f6b960ab99273412830d0b4aa01365", ecutwfc: 120, ecutrho: 960, valence: 18}
+Ru: {file: Ru_ONCV_PBE-1.0.oncvpsp.upf, md5: "be037bb81c227cfb9b1461a9f099f4bd", ecutwfc: 35, ecutrho: 140, valence: 16}
+S: {file: s_pbe_v1.4.uspp.F.UPF, md5: "88d86576ff6df21479756cfb9bdac1df", ecutwfc: 35, ecutrho: 280, valence: 6}
+Sb: {file: sb_pbe_v1.4.uspp.F.UPF, md5: "9bc50dfb53373b713f5709b9110fe27f", ecutwfc: 40, ecutrho: 320, valence: 15}
+Sc: {file: Sc_ONCV_PBE-1.0.oncvpsp.upf, md5: "e21af8023abb52e52cb7cd3133e4a229", ecutwfc: 40, ecutrho: 160, valence: 11}
+Se: {file: Se_pbe_v1.uspp.F.UPF, md5: "1b3568f3a8ae88f9a2a0ad0698632c85", ecutwfc: 30, ecutrho: 240, valence: 6}
+Si: {file: Si.pbe-n-rrkjus_psl.1.0.0.UPF, md5: "0b0bb1205258b0d07b9f9672cf965d36", ecutwfc: 30, ecutrho: 240, valence: 4}
+Sn: {file: Sn_pbe_v1.uspp.F.UPF, md5: "4cf58ce39ec5d5d420df3dd08604eb00", ecutwfc: 60, ecutrho: 480, valence: 14}
+Sr: {file: Sr_pbe_v1.uspp.F.UPF, md5: "6b418c05fbe9db5448babca5e47b7a5b", ecutwfc: 30, ecutrho: 240, valence: 10}
+Ta: {file: Ta_pbe_v1.uspp.F.UPF, md5: "f8bbe9446314a3b8ea5d9f3e3836c939", ecutwfc: 45, ecutrho: 360, valence: 13}
+Tc: {file: Tc_ONCV_PBE-1.0.oncvpsp.upf, md5: "1c2b1e6c8b361b656073c0c20ed4f60a", ecutwfc: 30, ecutrho: 120, valence: 15}
+Te: {file: Te_pbe_v1.uspp.F.UPF, md5: "c319670d6894cc26e93307826a071b75", ecutwfc: 30, ecutrho: 240, valence: 6}
+Ti: {file: ti_pbe_v1.4.uspp.F.UPF, md5: "88a00a6731bd790ddea75d31a80cb452", ecutwfc: 35, ecutrho: 280, valence: 12}
+Tl: {file: Tl_pbe_v1.2.uspp.F.UPF, md5: "b76cf1f7e72655a2b2c53cf6385d7059", ecutwfc: 50, ecutrho: 400, valence: 13}
+V: {file: v_pbe_v1.4.uspp.F.UPF, md5: "22b79981416ebb76fdaf5b1b8640f6fb", ecutwfc: 35, ecutrho: 280, valence: 13}
+W: {file: W_pbe_v1.2.uspp.F.UPF, md5: "9c083fa34c2a2ea0f02f1f893e16e1c8", ecutwfc: 30, ecutrho: 240, valence: 14}
+Xe: {file: Xe_ONCV_PBE-1.1.oncvpsp.upf, md5: "f6ea899d5a535d3f5731d9e48edfe3e3", ecutwfc: 60, ecutrho: 240, valence: 18}
+"Y": {file: Y_pbe_v1.uspp.F.UPF, md5: "2cf71db95cafeb975fc457bd7f14888e", ecutwfc: 35, ecutrho: 280, valence: 11}
+Zn: {file: Zn_pbe_v1.uspp.F.UPF, md5: "df62231357ef9e81f77b2b3087fa5675", ecutwfc: 40, ecutrho: 320, valence: 20}
+Zr: {file: Zr_pbe_v1.uspp.F.UPF, md5: "5db81b1e868ab7776c4564c113de050b", ecutwfc: 30, ecutrho: 240, valence: 12}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from catflow.core.errors import InputError
     from catflow.datasets.files import read
-    from catflow.flows.makers import RelaxAndValidateMaker
+    from catflow.flows.relax_and_validate import RelaxAndValidateMaker
     from catflow.potentials.calculator import GNSCalculator
     from catflow.relaxation.api import relax
 
@@ -16,7 +16,7 @@ __all__ = ["GNSCalculator", "InputError", "RelaxAndValidateMaker", "read", "rela
 _MODULES = {
     "GNSCalculator": "catflow.potentials.calculator",
     "InputError": "catflow.core.errors",
-    "RelaxAndValidateMaker": "catflow.flows.makers",
+    "RelaxAndValidateMaker": "catflow.flows.relax_and_validate",
     "read": "catflow.datasets.files",
     "relax": "catflow.relaxation.api",
 }

@@ -25,25 +25,42 @@ def find_yaml(name: str, folder: str, kind: str) -> Path:
     raise InputError(unknown(kind, name, known))
 
 
-def read_yaml(path: Path, overrides: Iterable[str] = ()) -> dict[str, Any]:
-    """The mapping in a YAML file, with each `a.b=value` of `overrides` written into it."""
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML file."""
     data = _parse(path.read_bytes(), str(path)) or {}
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected lines of `key: value`")
-    return with_overrides(data, overrides)
+    return data
 
 
-def with_overrides(data: dict[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    """Write each `a.b=value` into nested dictionaries; the value is read as YAML."""
-    for override in overrides:
-        dotted, equals, text = override.partition("=")
+def read_recipe(name: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe, by name or as a file, with `changes` made to it."""
+    return changed(read_yaml(find_yaml(name, "workflows", "recipe")), changes)
+
+
+def parse_changes(assignments: Iterable[str] | None, **options: Any) -> dict[str, Any]:
+    """Values by dotted key: each `a.b=YAML` of `--set`, then the options that were given."""
+    changes = {}
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set {override}: expected KEY=VALUE")
-        *parents, key = dotted.strip().split(".")
+            raise InputError(f"--set {assignment}: expected KEY=VALUE")
+        changes[key.strip()] = _parse(text, f"--set {assignment}")
+    return changes | {key: value for key, value in options.items() if value is not None}
+
+
+def changed(data: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Write values into nested dictionaries by their dotted keys."""
+    for dotted, value in changes.items():
+        *parents, key = dotted.split(".")
         section = data
         for parent in parents:
-            section[parent] = section = _section(section.get(parent), override)
-        section[key] = _parse(text, f"--set {override}")
+            if section.get(parent) is None:
+                section[parent] = {}
+            section = section[parent]
+            if not isinstance(section, dict):
+                raise InputError(f"{dotted}: {parent} is a value, and has no keys inside it")
+        section[key] = value
     return data
 
 
@@ -73,12 +90,6 @@ def _keys(cls: Any, path: list[str]) -> list[str]:
             hint = get_type_hints(cls)[part]
             cls = next(c for c in (hint, *get_args(hint)) if dataclasses.is_dataclass(c))
     return [field.name for field in dataclasses.fields(cls)]
-
-
-def _section(value: Any, override: str) -> dict[str, Any]:
-    if value is not None and not isinstance(value, dict):
-        raise InputError(f"--set {override}: {value!r} is a value, and has no keys inside it")
-    return value or {}
 
 
 def _parse(text: bytes | str, source: str) -> Any:

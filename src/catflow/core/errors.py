@@ -17,7 +17,8 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     choices = sorted(valid)
     if nearest := get_close_matches(name, choices, n=1):
         return f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?"
-    return f"unknown {kind} {name!r}; known: {', '.join(choices) or 'none'}"
+    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+    return f"unknown {kind} {name!r}; known: {listed or 'none'}"
 
 
 def one_line(error: BaseException) -> str:

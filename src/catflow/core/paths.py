@@ -1,9 +1,12 @@
 """Where catflow finds its own files, and how it writes users' files."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from catflow.core.hashing import digest
 
 PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -20,6 +23,16 @@ def cache_dir() -> Path:
     return Path(os.environ.get("CATFLOW_CACHE") or default).expanduser().absolute()
 
 
+def home_dir() -> Path:
+    """The folder for the private database and the runs: `CATFLOW_HOME`, or `~/.catflow`."""
+    return Path(os.environ.get("CATFLOW_HOME") or "~/.catflow").expanduser().absolute()
+
+
+def data_dir() -> Path:
+    """The folder that is searched before any download: `CATFLOW_DATA`, or one in the cache."""
+    return Path(os.environ.get("CATFLOW_DATA") or cache_dir() / "data").expanduser()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only once it is whole."""
@@ -30,3 +43,9 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def safe_name(text: str) -> str:
+    """A file name for an id or a campaign. If the text had to change, a hash keeps it unique."""
+    plain = re.sub(r"[^\w.+-]", "_", text).lstrip(".-")[:60]
+    return plain if plain and plain == text else f"{plain}-{digest(text)[:6]}".lstrip("-")

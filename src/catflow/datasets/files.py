@@ -1,6 +1,5 @@
 """Structures from users' files and folders, and from the named data sets."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,6 +10,7 @@ from ase import Atoms
 from ase.io.formats import UnknownFileTypeError
 
 from catflow.core.errors import InputError, one_line
+from catflow.core.paths import data_dir
 from catflow.datasets.mini import MINI_FILE
 from catflow.datasets.oc20 import read_lmdb
 from catflow.structures.convert import from_many, to_atoms
@@ -73,12 +73,15 @@ def _selection(name: str, index: str) -> slice:
         raise InputError(f"{name}@{index}: no such file, and no index such as @0 or @2:5") from None
 
 
+def named_path(name: str) -> Path:
+    """Where the file of a named data set would be."""
+    return MINI_FILE if name == "mini" else data_dir() / OC20_SPLITS[name]
+
+
 def _locate(name: str) -> Path:
     path = Path(name).expanduser()
-    if name == "mini" and not path.is_file():
-        return MINI_FILE
-    if name in OC20_SPLITS and not path.exists():
-        path = Path(os.environ.get("CATFLOW_DATA", ""), OC20_SPLITS[name])
+    if name == "mini" or name in OC20_SPLITS:  # a file of such a name is ./mini
+        path = named_path(name)
         if not path.exists():
             raise InputError(
                 f"data set {name}: unpack OC20's is2res_train_val_test_lmdbs.tar.gz and set "

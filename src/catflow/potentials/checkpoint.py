@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -104,6 +104,11 @@ class Potential:
     def checkpoints(self) -> list[Checkpoint]:
         """Those of the two that exist."""
         return [checkpoint for checkpoint in (self.easy, self.force_field) if checkpoint]
+
+    def require_elements(self, systems: Sequence[System]) -> None:
+        """Refuse a structure with an element that either network has not seen."""
+        for checkpoint in self.checkpoints:
+            checkpoint.require_elements(systems)
 
 
 def load_potential(name: str | Path | None = None) -> Potential:

@@ -54,7 +54,11 @@ def initial_params(architecture: Architecture, seed: int) -> Params:
 
 
 def predict(
-    params: Params, batch: Batch, shape: Shape, architecture: Architecture, every_repeat: bool = False
+    params: Params,
+    batch: Batch,
+    shape: Shape,
+    architecture: Architecture,
+    every_repeat: bool = False,
 ) -> Prediction:
     """Search neighbours and run the network. Training decodes every repeat, inference the last."""
     network = hk.transform(lambda graph: GNS(architecture)(graph, every_repeat))
@@ -167,7 +171,9 @@ class Angles(hk.Module):
             poles = jnp.einsum("nkm,nkc->nmc", harmonics, charges) / 3
             at_sender = poles[geometry.senders]
             features.append(jnp.einsum("nkm,nmc->nkc", harmonics, poles))
-            features.append(sum(harmonics[..., m, None] * at_sender[:, :, m] for m in range(poles.shape[1])))
+            features.append(
+                sum(harmonics[..., m, None] * at_sender[:, :, m] for m in range(poles.shape[1]))
+            )
         return jnp.concatenate(features, axis=-1)
 
 

@@ -1,5 +1,6 @@
 """The outside model that labels generated training data."""
 
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
@@ -9,6 +10,8 @@ from ase import Atoms
 from ase.calculators.calculator import Calculator, all_changes
 
 from catflow.core.errors import InputError, one_line
+from catflow.core.paths import data_dir
+from catflow.potentials.calculator import GNSCalculator
 from catflow.potentials.compilation import enable_compilation_cache, padded_size
 
 NEQUIX = "nequix-omat-1"
@@ -16,13 +19,12 @@ NEQUIX = "nequix-omat-1"
 PBE_TO_RPBE_LENGTH = 1.01
 
 
-def load_teacher(name: str, weights: str | None = None) -> Calculator:
-    """Nequix-OMat by name, or any ASE calculator by import path.
-
-    Without `weights`, nequix downloads its own.
-    """
+def load_teacher(name: str) -> Calculator:
+    """Nequix-OMat by name, a potential's folder, or any ASE calculator by import path."""
+    if Path(name).is_dir():
+        return GNSCalculator(name)
     try:
-        return NequixTeacher(weights) if name == NEQUIX else resolve_name(name)()
+        return NequixTeacher() if name == NEQUIX else resolve_name(name)()
     except (ImportError, AttributeError, ValueError, OSError) as error:
         hint = "; see docs/potentials.md for how to install it" if name == NEQUIX else ""
         raise InputError(f"teacher {name!r} cannot be loaded: {one_line(error)}{hint}") from error
@@ -37,13 +39,16 @@ class NequixTeacher(Calculator):
 
     implemented_properties: ClassVar[list[str]] = ["energy", "forces"]  # type: ignore[misc]
 
-    def __init__(self, weights: str | None) -> None:
+    def __init__(self) -> None:
         import equinox
         from nequix.calculator import from_pretrained
 
         super().__init__()
         enable_compilation_cache()
-        model, self._config = from_pretrained(NEQUIX, weights, use_kernel=False)
+        local = data_dir() / "nequix" / f"{NEQUIX}.nqx"  # without it, nequix downloads its own
+        model, self._config = from_pretrained(
+            NEQUIX, local if local.exists() else None, use_kernel=False
+        )
         self._model = equinox.filter_jit(model)
 
     def calculate(
@@ -61,7 +66,9 @@ class NequixTeacher(Calculator):
             pbc=self.atoms.pbc,
         )
         indices = atomic_numbers_to_indices(self._config["atomic_numbers"])
-        graph = dict_to_graphstuple(preprocess_graph(scaled, indices, self._config["cutoff"], False))
+        graph = dict_to_graphstuple(
+            preprocess_graph(scaled, indices, self._config["cutoff"], False)
+        )
         n_edge = padded_size(int(graph.n_edge[0]), smallest=128, per_doubling=4)
         n_node = padded_size(max(len(scaled) + 1, n_edge // 24), smallest=8)
         energy, forces, _ = self._model(jraph.pad_with_graphs(graph, n_node, n_edge))

@@ -80,16 +80,23 @@ def advance(
             displacement=slots.displacement + jnp.where(batch.free[..., None], move, 0.0),
             optimiser=state,
         )
-        return count + 1, _choose(running(slots), _choose(status == RUNNING, stepped, evaluated), slots)
+        return count + 1, _choose(
+            running(slots), _choose(status == RUNNING, stepped, evaluated), slots
+        )
 
     slots = _choose(orders.fresh, _fresh_slots(shape, optimiser), slots)
     return jax.lax.while_loop(go_on, step, (jnp.int32(0), slots))[1]
 
 
 def _fresh_slots(shape: Shape, optimiser: optax.GradientTransformation) -> Slots:
-    count, vectors = jnp.zeros(shape.slots, jnp.int32), jnp.zeros((shape.slots, shape.width, 3), jnp.float32)
+    count, vectors = (
+        jnp.zeros(shape.slots, jnp.int32),
+        jnp.zeros((shape.slots, shape.width, 3), jnp.float32),
+    )
     energy = jnp.zeros(shape.slots, jnp.float32)
-    return Slots(count + RUNNING, count, vectors, vectors, energy, jax.vmap(optimiser.init)(vectors))
+    return Slots(
+        count + RUNNING, count, vectors, vectors, energy, jax.vmap(optimiser.init)(vectors)
+    )
 
 
 def _choose(condition: jax.Array, chosen: Slots, otherwise: Slots) -> Slots:

@@ -44,15 +44,16 @@ class _Flight:
     stop: Stop | None = None
 
 
-def relax_systems(systems: Sequence[System], potential: Potential, protocol: Protocol) -> list[Relaxed]:
+def relax_systems(
+    systems: Sequence[System], potential: Potential, protocol: Protocol
+) -> list[Relaxed]:
     """Relax all systems, and return their results in the same order.
 
     A defective structure fails by itself; an element that the potential lacks is an error.
     """
     enable_compilation_cache()
     stages = [(getattr(potential, stage.model), stage) for stage in protocol.stages]
-    for checkpoint in potential.checkpoints:
-        checkpoint.require_elements(systems)
+    potential.require_elements(systems)
     defects = [defect(system) for system in systems]
     cutoff = max(checkpoint.architecture.cutoff for checkpoint, _ in stages)
     flights = {
@@ -70,12 +71,20 @@ def relax_systems(systems: Sequence[System], potential: Potential, protocol: Pro
             _fly(moving, checkpoint, stage, protocol.max_steps, shape)
             moving = {i: f for i, f in moving.items() if f.stop and f.stop.status != FAILED}
     return [
-        _failed(system, problem) if problem else _result(system, flights[index], potential.force_field)
+        _failed(system, problem)
+        if problem
+        else _result(system, flights[index], potential.force_field)
         for index, (system, problem) in enumerate(zip(systems, defects, strict=True))
     ]
 
 
-def _fly(flights: dict[int, _Flight], checkpoint: Checkpoint, stage: Stage, budget: int | None, shape: Shape) -> None:
+def _fly(
+    flights: dict[int, _Flight],
+    checkpoint: Checkpoint,
+    stage: Stage,
+    budget: int | None,
+    shape: Shape,
+) -> None:
     """Run one stage, within a `budget` of steps for all stages together."""
     structures = {
         index: flight.structure._replace(positions=flight.structure.positions + flight.displacement)

@@ -21,7 +21,9 @@ class LBFGSState(NamedTuple):
     last_gradient: jax.Array
 
 
-def lbfgs(memory: int = 20, stiffness: float = 10.0, max_move: float = 0.2) -> optax.GradientTransformation:
+def lbfgs(
+    memory: int = 20, stiffness: float = 10.0, max_move: float = 0.2
+) -> optax.GradientTransformation:
     """Limited-memory BFGS (Nocedal and Wright, algorithm 7.4), with moves of at most `max_move` Å.
 
     `stiffness` (eV/Å²) is the curvature assumed before any is measured. A step along which the
@@ -66,7 +68,9 @@ def _inverse_hessian_times(
         return r + (alpha - weight * (change * r).sum()) * move, None
 
     q, alphas = jax.lax.scan(newest_to_oldest, vector, (moves, changes, weights))
-    return jax.lax.scan(oldest_to_newest, q / stiffness, (moves, changes, weights, alphas), reverse=True)[0]
+    return jax.lax.scan(
+        oldest_to_newest, q / stiffness, (moves, changes, weights, alphas), reverse=True
+    )[0]
 
 
 def _limited(step: jax.Array, max_move: float) -> jax.Array:

@@ -60,7 +60,10 @@ PROTOCOLS = {
 
 
 def get_protocol(
-    protocol: str | Protocol, has_easy: bool, max_steps: int | None = None, fmax: float | None = None
+    protocol: str | Protocol,
+    has_easy: bool,
+    max_steps: int | None = None,
+    fmax: float | None = None,
 ) -> Protocol:
     """Look a protocol up, fit it to a potential, and change its limits if any are given."""
     if isinstance(protocol, str):

@@ -72,4 +72,7 @@ def run_stage(
         for slot in [slot for slot in occupants if status[slot] != RUNNING]:
             size, batch.size[slot] = batch.size[slot], 0
             vectors = displacement[slot, :size].copy(), forces[slot, :size].copy()
-            yield occupants.pop(slot), Stop(status[slot], int(steps[slot]), *vectors, float(energy[slot]))
+            yield (
+                occupants.pop(slot),
+                Stop(status[slot], int(steps[slot]), *vectors, float(energy[slot])),
+            )

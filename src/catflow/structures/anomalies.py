@@ -36,4 +36,6 @@ def _bonds(system: System) -> tuple[np.ndarray, np.ndarray]:
     i, j, vectors = pairs_within(system, 2 * LOOSE * radii.max() + SKIN)
     stretch = (np.linalg.norm(vectors, axis=1) - SKIN) / (radii[i] + radii[j])
     codes = i * len(system) + j
-    return np.unique(codes[(stretch < 1) & (i != j)]), np.unique(codes[(stretch < LOOSE) & (i != j)])
+    return np.unique(codes[(stretch < 1) & (i != j)]), np.unique(
+        codes[(stretch < LOOSE) & (i != j)]
+    )

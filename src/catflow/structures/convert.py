@@ -33,7 +33,9 @@ def from_atoms(atoms: Atoms, name: str = "0", source: str = "") -> System:
         tags = system.tags if has_oc20_tags(system) else infer_tags(system)
     except InputError as error:
         raise InputError(f"{structure_label(source, name)}: {error}") from None
-    return replace(system, tags=tags, fixed=system.fixed if atoms.constraints else tags == SUBSURFACE)
+    return replace(
+        system, tags=tags, fixed=system.fixed if atoms.constraints else tags == SUBSURFACE
+    )
 
 
 def from_many(atoms_list: Sequence[Atoms], sources: Sequence[str] = ()) -> list[System]:
@@ -65,7 +67,10 @@ def as_given(atoms: Atoms, name: str, source: str) -> System:
     stored = atoms.calc.results if isinstance(atoms.calc, SinglePointCalculator) else {}
     energy = None
     if "energy" in stored:
-        kind, settings = atoms.info.get("energy_kind", "total"), atoms.info.get("settings", "unknown")
+        kind, settings = (
+            atoms.info.get("energy_kind", "total"),
+            atoms.info.get("settings", "unknown"),
+        )
         energy = Energy(float(stored["energy"]), kind, str(settings))
     return System(
         id=name,
@@ -84,7 +89,11 @@ def as_given(atoms: Atoms, name: str, source: str) -> System:
 
 def to_atoms(system: System, original: Atoms | None = None) -> Atoms:
     """ASE's form of a system. It keeps the other arrays and the `info` of `original`."""
-    atoms = Atoms(system.numbers, cell=system.cell, pbc=system.pbc) if original is None else original.copy()
+    atoms = (
+        Atoms(system.numbers, cell=system.cell, pbc=system.pbc)
+        if original is None
+        else original.copy()
+    )
     atoms.positions = system.positions
     atoms.set_tags(system.tags)
     atoms.set_constraint(FixAtoms(mask=system.fixed) if system.fixed.any() else None)

@@ -40,7 +40,9 @@ def pairs_within(system: System, cutoff: float) -> tuple[np.ndarray, np.ndarray,
     from scipy.spatial import KDTree
 
     cell = reduced_cell(system.cell, system.pbc)
-    wrapped = system.positions - (np.floor(system.positions @ np.linalg.inv(cell)) * system.pbc) @ cell
+    wrapped = (
+        system.positions - (np.floor(system.positions @ np.linalg.inv(cell)) * system.pbc) @ cell
+    )
     reach = np.ceil(cutoff / plane_spacings(cell)).astype(int) * system.pbc
     shifts = np.array(list(product(*(range(-n, n + 1) for n in reach))))
     images = ((shifts @ cell)[:, None] + wrapped).reshape(-1, 3)

@@ -1,6 +1,5 @@
 """Training data from a teacher: relaxations of random adslabs, and frames around them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +13,8 @@ from ase.neighborlist import neighbor_list
 from ase.optimize import BFGS
 
 from catflow.core.paths import replacing
-from catflow.potentials.teacher import NEQUIX
+from catflow.core.progress import progress_bar
+from catflow.potentials.teacher import NEQUIX, load_teacher
 from catflow.structures.system import ADSORBATE
 from catflow.training.sampling import Chemistry, draw_surface, place_randomly, rattled
 
@@ -34,20 +34,24 @@ class GenerateRecipe:
     extra_frames: int = 14  # for each adslab, besides those of its relaxation
 
 
-def generate(
-    recipe: GenerateRecipe, teacher: Calculator, folder: Path, indices: range
-) -> Iterator[Path]:
-    """Write and yield one extxyz file for each index. Files that exist already are kept."""
-    for index in indices:
-        path = folder / f"{recipe.seed}-{index:06d}.extxyz"
-        if not path.exists():
+def generate(recipe: GenerateRecipe, folder: Path, indices: range) -> list[Path]:
+    """Write one extxyz file for each index. Files that exist already are kept."""
+    paths = {index: folder / f"{recipe.seed}-{index:06d}.extxyz" for index in indices}
+    missing = {index: path for index, path in paths.items() if not path.exists()}
+    teacher = load_teacher(recipe.teacher)
+    with progress_bar("Labelling", len(missing), "adslabs") as bar:
+        for index, path in missing.items():
             frames = label_adslab(recipe, teacher, np.random.default_rng([recipe.seed, index]))
-            with replacing(path) as scratch:
-                ase.io.write(scratch, frames, format="extxyz")
-        yield path
+            if frames:
+                with replacing(path) as scratch:
+                    ase.io.write(scratch, frames, format="extxyz")
+            bar.update()
+    return [path for path in paths.values() if path.exists()]
 
 
-def label_adslab(recipe: GenerateRecipe, teacher: Calculator, rng: np.random.Generator) -> list[Atoms]:
+def label_adslab(
+    recipe: GenerateRecipe, teacher: Calculator, rng: np.random.Generator
+) -> list[Atoms]:
     """The frames of one relaxation, then rattled ones and other placements on the same slab.
 
     The frames of a converged relaxation carry its end as `pos_relaxed`.
@@ -68,11 +72,16 @@ def label_adslab(recipe: GenerateRecipe, teacher: Calculator, rng: np.random.Gen
             frame.new_array("pos_relaxed", path[-1].positions)
     frames = [f for f in path + extras if np.abs(f.get_forces(False)).max() < MAX_FORCE]
     for frame in frames:
-        frame.info = {"combination": slab.info["combination"], "settings": recipe.teacher}
+        frame.info = {
+            "combination": slab.info["combination"],
+            "settings": Path(recipe.teacher).name,
+        }
     return frames
 
 
-def _relaxation(start: Atoms, teacher: Calculator, recipe: GenerateRecipe) -> tuple[list[Atoms], bool]:
+def _relaxation(
+    start: Atoms, teacher: Calculator, recipe: GenerateRecipe
+) -> tuple[list[Atoms], bool]:
     atoms = start.copy()
     atoms.calc = teacher
     frames: list[Atoms] = []
@@ -100,5 +109,7 @@ def _spring_hessian(atoms: Atoms) -> np.ndarray:
 def _labelled(atoms: Atoms, teacher: Calculator) -> Atoms:
     frame = atoms.copy()
     forces = teacher.get_forces(frame)
-    frame.calc = SinglePointCalculator(frame, energy=teacher.get_potential_energy(frame), forces=forces)
+    frame.calc = SinglePointCalculator(
+        frame, energy=teacher.get_potential_energy(frame), forces=forces
+    )
     return frame

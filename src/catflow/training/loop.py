@@ -79,7 +79,13 @@ def fit(
                 continue
             mean_loss, error = np.mean(jax.device_get(losses)), evaluate(state.average)["force_mae"]
             losses.clear()
-            log.info("%s step %d: loss %.4f, validation force MAE %.4f", objective, step, mean_loss, error)
+            log.info(
+                "%s step %d: loss %.4f, validation force MAE %.4f",
+                objective,
+                step,
+                mean_loss,
+                error,
+            )
             if not np.isfinite(mean_loss + error):
                 raise CatflowError(f"training diverged by step {step}; lower the learning_rate")
             if error < state.best_error:
@@ -95,9 +101,7 @@ def _optimiser(schedule: Schedule) -> optax.GradientTransformation:
     warmup = min(schedule.warmup_steps, schedule.steps // 2)
     rate = optax.warmup_cosine_decay_schedule(peak / 10, peak, warmup, schedule.steps, peak / 100)
     if schedule.optimiser == "muon":
-        core = optax.contrib.muon(
-            rate, weight_decay=decay, adam_b2=0.95, consistent_rms=0.2
-        )
+        core = optax.contrib.muon(rate, weight_decay=decay, adam_b2=0.95, consistent_rms=0.2)
     else:
         core = optax.adamw(rate, b1=0.9, b2=0.95, weight_decay=decay)
     return optax.chain(optax.clip_by_global_norm(1.0), core)
@@ -122,7 +126,13 @@ def _update(
     updated = optax.apply_updates(params, updates)
     # The average forgets quickly at first, or it would hold on to the random initial weights.
     decay = jnp.minimum(schedule.ema_decay, (1 + step) / (10 + step))
-    return step + 1, updated, optimiser_state, optax.incremental_update(updated, average, 1 - decay), value
+    return (
+        step + 1,
+        updated,
+        optimiser_state,
+        optax.incremental_update(updated, average, 1 - decay),
+        value,
+    )
 
 
 def _evaluator(
@@ -157,4 +167,6 @@ def _save(state: TrainState, path: Path) -> None:
 
 def _load(like: TrainState, path: Path) -> TrainState:
     leaves = safetensors.numpy.load_file(path)
-    return jax.tree.unflatten(jax.tree.structure(like), [leaves[str(i)] for i in range(len(leaves))])
+    return jax.tree.unflatten(
+        jax.tree.structure(like), [leaves[str(i)] for i in range(len(leaves))]
+    )

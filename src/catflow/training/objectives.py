@@ -60,7 +60,9 @@ def energy_label(systems: Sequence[System]) -> tuple[EnergyKind, str]:
     return next(iter(labels))
 
 
-def example(objective: Objective, system: System, cutoff: float, offsets: dict[str, float]) -> Example:
+def example(
+    objective: Objective, system: System, cutoff: float, offsets: dict[str, float]
+) -> Example:
     """The system's targets, before any noise."""
     structure, rotation = prepare(system, cutoff)
     if objective == "easy":

@@ -29,7 +29,9 @@ class Schedule:
     patience: int = 20  # validations without a better result before training stops
 
     def __post_init__(self) -> None:
-        require_positive(self, "steps", "batch_atoms", "learning_rate", "validate_every", "patience")
+        require_positive(
+            self, "steps", "batch_atoms", "learning_rate", "validate_every", "patience"
+        )
 
 
 @dataclass(frozen=True)

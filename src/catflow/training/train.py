@@ -92,7 +92,9 @@ def _train_one(
     )
     log.info("%s: %d structures, and %d to validate on", objective, len(examples), len(held_out))
     start = previous.params if previous else initial_params(architecture, recipe.seed)
-    params, errors = fit(objective, architecture, schedule, start, examples, held_out, recipe.seed, folder)
+    params, errors = fit(
+        objective, architecture, schedule, start, examples, held_out, recipe.seed, folder
+    )
     # What a model was selected on is no fairer a test than what it was trained on.
     seen = {system.adslab_hash for system in (*training, *validation)}
     seen.update(previous.trained_on if previous else [])
@@ -100,7 +102,9 @@ def _train_one(
     kind: EnergyKind = "total"
     if objective == "force_field":
         kind, record["labels"] = objectives.energy_label(training)
-    checkpoint = Checkpoint(objective, architecture, params, offsets, kind, sorted(seen), record, errors)
+    checkpoint = Checkpoint(
+        objective, architecture, params, offsets, kind, sorted(seen), record, errors
+    )
     checkpoint.save(folder)
     for state in folder.glob("state-*.safetensors"):
         state.unlink()
@@ -116,7 +120,9 @@ def _record(recipe: TrainRecipe, schedule: Schedule, training: list[System]) -> 
     }
 
 
-def _finished(folder: Path, recipe: TrainRecipe, schedule: Schedule, training: list[System]) -> Checkpoint:
+def _finished(
+    folder: Path, recipe: TrainRecipe, schedule: Schedule, training: list[System]
+) -> Checkpoint:
     checkpoint = Checkpoint.load(folder)
     same = _record(recipe, schedule, training).items() <= checkpoint.training.items()
     if not same or checkpoint.architecture != recipe.architecture:

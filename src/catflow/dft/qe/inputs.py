@@ -1,5 +1,6 @@
 """pw.x input files."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.dft.qe.pseudopotentials import Pseudopotential, pseudopotentials
 from catflow.dft.qe.settings import QESettings
+from catflow.structures.convert import to_atoms
 from catflow.structures.surface import open_axes, periodic_box
 from catflow.structures.system import System
 
@@ -30,12 +32,24 @@ class Calculation:
     pseudopotentials: dict[str, Pseudopotential]
 
     @property
+    def kpoints(self) -> int:
+        """How many are computed: time reversal halves the mesh."""
+        return math.ceil(math.prod(self.mesh) / 2)
+
+    @property
+    def basis(self) -> dict[str, Any]:
+        """What was chosen for this system, as plain values."""
+        checksums = {symbol: row.md5 for symbol, row in self.pseudopotentials.items()}
+        cutoffs = {"ecutwfc": self.ecutwfc, "ecutrho": self.ecutrho}
+        return {**cutoffs, "mesh": list(self.mesh), "pseudopotentials": checksums}
+
+    @property
     def hamiltonian(self) -> str:
         """A hash of what a converged energy depends on, apart from the positions."""
         s = self.settings
-        checksums = [row.md5 for row in self.pseudopotentials.values()]
-        basis = (self.cell.round(5) + 0.0, self.mesh, self.ecutwfc, self.ecutrho, checksums)
-        return digest("pw.x", s.input_dft, s.smearing, s.degauss, *basis)
+        return digest(
+            "pw.x", s.input_dft, s.smearing, s.degauss, self.cell.round(5) + 0.0, self.basis
+        )
 
 
 def plan_calculation(system: System, settings: QESettings) -> Calculation:
@@ -71,8 +85,6 @@ def write_input(
 ) -> None:
     """Write a single point, or a relaxation until no force component exceeds `relax_to` eV/Å."""
     from ase.io.espresso import write_espresso_in
-
-    from catflow.structures.convert import to_atoms
 
     atoms = to_atoms(system)
     atoms.cell = calculation.cell

@@ -21,6 +21,7 @@ class Pseudopotential(NamedTuple):
     md5: str
     ecutwfc: float
     ecutrho: float
+    valence: int
 
 
 def pseudopotentials(system: System) -> dict[str, Pseudopotential]:

@@ -1,6 +1,5 @@
 """Running pw.x."""
 
-import math
 import os
 import re
 import shlex
@@ -17,6 +16,10 @@ from catflow.dft.qe.outputs import PWError, PWResult, SCFNotConverged, read_resu
 from catflow.dft.qe.pseudopotentials import verify
 from catflow.structures.system import System
 
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # MPI ranks fill the cores
+# pw.x frees and allocates its large arrays in every iteration, and glibc would hand them back to
+# the system each time.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 # Runs its arguments, and ends them when its standard input closes. That happens however catflow
 # dies, so a killed campaign leaves no pw.x burning core-hours.
 LIFELINE = """exec 3<&0; "$@" </dev/null & job=$!
@@ -60,20 +63,19 @@ def ranks() -> int:
     return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 
 
-def kpoint_pools(n_ranks: int, mesh: tuple[int, ...]) -> int:
+def kpoint_pools(n_ranks: int, kpoints: int) -> int:
     """As many pools as divide the ranks evenly: they scale better than plane waves do."""
-    kpoints = math.ceil(math.prod(mesh) / 2)  # time reversal halves the mesh
     return max(pools for pools in range(1, min(n_ranks, kpoints) + 1) if n_ranks % pools == 0)
 
 
 def _execute(pw_x: Path, calculation: Calculation, folder: Path, log: Path) -> int:
-    env = programs.environment(pw_x) | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    env = KEEP_FREED_MEMORY | programs.environment(pw_x) | ONE_THREAD
     if os.geteuid() == 0:  # containers often have no other user
         env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     n_ranks = ranks()
     launcher = shlex.split(env.get("CATFLOW_MPI_LAUNCHER", "mpirun -np"))
     if n_ranks > 1 and launcher and shutil.which(launcher[0], path=env.get("PATH")):
-        pools = kpoint_pools(n_ranks, calculation.mesh)
+        pools = kpoint_pools(n_ranks, calculation.kpoints)
         command = [*launcher, str(n_ranks), str(pw_x), "-nk", str(pools)]
     else:
         command = [str(pw_x)]

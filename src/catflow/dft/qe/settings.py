@@ -16,7 +16,7 @@ DEFAULT_PRESET = "oc20"
 class QESettings:
     """Keys named after pw.x's have its units (Ry). `qe_templates/oc20.yaml` explains each."""
 
-    preset: str
+    preset: str  # a label for tables: the name, and each key that was changed
     input_dft: Literal["rpbe", "pbe", "pbesol", "revpbe"]
     ecutwfc: float | None
     ecutrho: float | None
@@ -42,7 +42,11 @@ def qe_settings(preset: str = DEFAULT_PRESET, **changes: Any) -> QESettings:
 
 def preset_values(section: Mapping[str, Any]) -> dict[str, Any]:
     """Every key: from the `qe` section of a recipe, else its preset, else the default preset."""
+    if not isinstance(section, Mapping):
+        raise InputError(f"qe: expected keys such as `preset: {DEFAULT_PRESET}`, not {section!r}")
     preset = str(section.get("preset", DEFAULT_PRESET))
     defaults = read_yaml(bundled("qe_templates") / f"{DEFAULT_PRESET}.yaml")
     chosen = read_yaml(find_yaml(preset, "qe_templates", "preset"))
-    return {**defaults, **chosen, **section, "preset": Path(preset).stem}
+    values = defaults | chosen
+    differing = [f"{k}={v}" for k, v in section.items() if k != "preset" and v != values.get(k)]
+    return {**values, **section, "preset": " ".join([Path(preset).stem, *differing])}

@@ -1,0 +1,143 @@
+"""A campaign: one recipe on a growing selection of one data set."""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from pymongo import UpdateOne
+
+from catflow.analysis.comparison import Comparison
+from catflow.campaigns.recipe import Recipe
+from catflow.campaigns.store import Store, chunks
+from catflow.core.config import build
+from catflow.core.errors import InputError, unknown
+from catflow.core.hashing import digest
+from catflow.datasets.files import read_systems
+from catflow.datasets.trajectories import as_starting_points
+from catflow.flows.documents import SCHEMA_VERSION, SystemDoc
+from catflow.flows.relax_and_validate import Keys, RelaxAndValidateMaker
+from catflow.structures.checks import defect
+from catflow.structures.system import System
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A campaign that has been read and checked, and is not stored yet."""
+
+    recipe: Recipe
+    maker: RelaxAndValidateMaker
+    default_name: str
+    identity: str  # a hash of the settings and the whole data set
+    systems: dict[int, System]  # the selection, by position in the data set
+    keys: list[Keys]
+    left_out: list[str]  # ids of structures that the potential was trained on
+
+
+def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
+    """Read the data set and check everything that can be checked before any work."""
+    if not recipe.dataset:
+        raise InputError(f"{recipe_name}: there is no data set: give --dataset")
+    maker = recipe.maker()
+    fingerprint = maker.relax_maker.fingerprint
+    everything = as_starting_points(read_systems([recipe.dataset]))
+    trained_on = {h for c in maker.relax_maker.networks.checkpoints for h in c.trained_on}
+    systems = _by_id(everything, recipe)
+    seen = {i: s for i, s in systems.items() if s.adslab_hash in trained_on}
+    if len(seen) == len(systems):
+        raise InputError(f"{recipe.dataset}: the potential was trained on all of these structures")
+    if seen:
+        first = next(iter(seen.values())).label
+        log.warning(
+            "%d left out, as the potential was trained on them; the first is %s", len(seen), first
+        )
+    # A larger sample with the same seed contains the smaller one.
+    order = np.random.default_rng(recipe.seed).permutation(len(everything)).tolist()
+    chosen = [i for i in order if i in systems and i not in seen][: recipe.sample]
+    systems = {index: everything[index] for index in sorted(chosen)}
+    keys = maker.keys(list(systems.values()))
+    for system, roles in zip(systems.values(), keys, strict=True):
+        if "predicted" not in roles:
+            log.warning("%s will count as failed: %s", system.label, defect(system))
+    content = [digest(s.id, s.geometry_hash, s.tags, s.fixed, s.reference) for s in everything]
+    return Draft(
+        recipe=replace(recipe, relax=replace(recipe.relax, potential=maker.relax_maker.potential)),
+        maker=maker,
+        default_name=f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}",
+        identity=digest(fingerprint, asdict(recipe.qe), content),
+        systems=systems,
+        keys=keys,
+        left_out=[system.id for system in seen.values()],
+    )
+
+
+def choose_name(store: Store, draft: Draft, is_users: bool) -> str:
+    """The campaign's name. One that the user did not choose gives way to an unlike campaign's."""
+    name = draft.recipe.name or draft.default_name
+    existing = store.campaigns.find_one({"_id": name})
+    if existing is None or existing["identity"] == draft.identity:
+        return name
+    if is_users:
+        raise InputError(
+            f"campaign {name!r} exists with other settings or data; choose another --name"
+        )
+    return f"{name}-{draft.identity[:6]}"
+
+
+def register(store: Store, draft: Draft, name: str) -> None:
+    """Store the campaign, or add to it the members that it lacks."""
+    relax_maker = draft.maker.relax_maker
+    once = {
+        "schema_version": SCHEMA_VERSION,
+        "created": datetime.now(UTC),
+        "catflow_version": version("catflow"),
+        "relax_fingerprint": relax_maker.fingerprint,
+    }
+    latest = {"recipe": asdict(draft.recipe), "left_out": len(draft.left_out)}
+    store.campaigns.update_one(
+        {"_id": name, "identity": draft.identity},
+        {"$setOnInsert": once, "$set": latest},
+        upsert=True,
+    )
+    members = (
+        {
+            "schema_version": SCHEMA_VERSION,
+            "index": index,
+            "structure": SystemDoc.of(system).model_dump(),
+            "keys": keys,
+            "comparison": Comparison(id=system.id, status="pending").model_dump(),
+        }
+        for (index, system), keys in zip(draft.systems.items(), draft.keys, strict=True)
+    )
+    for chunk in chunks(members, 500):
+        store.members.bulk_write(
+            [
+                UpdateOne(
+                    {"campaign": name, "id": m["structure"]["id"]}, {"$setOnInsert": m}, upsert=True
+                )
+                for m in chunk
+            ]
+        )
+
+
+def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
+    """The Maker of a stored campaign, provided that it still gives the campaign's keys."""
+    campaign = store.campaign(name)
+    maker = build(Recipe, campaign["recipe"], name).maker()
+    if maker.relax_maker.fingerprint != campaign["relax_fingerprint"]:
+        raise InputError(
+            f"campaign {name!r}: its potential or protocol has changed since it began, so it "
+            "cannot go on; a new campaign will reuse its reference calculations"
+        )
+    return maker
+
+
+def _by_id(systems: list[System], recipe: Recipe) -> dict[int, System]:
+    wanted, ids = {str(name) for name in recipe.ids}, {system.id for system in systems}
+    if missing := sorted(wanted - ids):
+        raise InputError(f"{recipe.dataset}: {unknown('structure', missing[0], ids)}")
+    return {index: s for index, s in enumerate(systems) if not wanted or s.id in wanted}

@@ -1,0 +1,67 @@
+"""The entry point. Commands import what they need when they run, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+
+from catflow.cli import campaigns, models, services, structures
+from catflow.core.errors import CatflowError, InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    campaigns.demo,
+    campaigns.run,
+    campaigns.advance,
+    campaigns.status,
+    campaigns.table,
+    structures.relax,
+    models.train,
+    services.setup,
+):
+    app.command()(command)
+app.add_typer(structures.inputs, name="inputs")
+app.add_typer(models.data, name="data")
+app.add_typer(services.db, name="db")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"catflow {version('catflow')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _catflow(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Relax catalyst structures with learned potentials, and validate them with DFT."""
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def main() -> None:
+    """Exit with 0 if all is done, 1 if some work failed, and 2 on bad input."""
+    log = logging.getLogger("catflow")
+    log.handlers, log.propagate = [_AboveProgressBars()], False
+    log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    try:
+        app(prog_name="catflow")
+    except (CatflowError, OSError) as error:
+        log.error("error: %s", error)
+        sys.exit(2 if isinstance(error, InputError) else 1)

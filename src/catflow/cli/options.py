@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Files = Annotated[
+    list[str], Argument(help="Files, folders or data sets. FILE@0 or FILE@2:5 selects structures.")
+]
+RecipeName = Annotated[str, Argument(help="A YAML file, or the name of a built-in recipe.")]
+Campaigns = Annotated[list[str] | None, Argument(help="By default, all of them.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting, as in qe.ecutwfc=60."),
+]
+OutputFolder = Annotated[
+    Path, Option("--output", "-o", file_okay=False, help="The folder to write to.")
+]
+Potential = Annotated[
+    str | None, Option(help="`starter` (the default), or a folder from `catflow train`.")
+]
+Protocol = Annotated[
+    str | None,
+    Option(
+        help="two_stage (the default), mlff, paper_mlff, paper_two_stage or paper_two_stage_long."
+    ),
+]
+RetryFailed = Annotated[bool, Option("--retry-failed", help="Try again what has failed for good.")]

@@ -1,0 +1,20 @@
+"""A rough cost of a pw.x single point, good for a warning and no more."""
+
+import numpy as np
+from ase.data import chemical_symbols
+
+from catflow.dft.qe.inputs import Calculation
+from catflow.structures.system import System
+
+# Fitted to the runs listed in docs/dft.md.
+SECONDS_PER_UNIT = 8e-7
+CUBIC_FROM = 400  # electrons at which linear algebra costs as much as the Fourier transforms
+
+
+def core_hours(system: System, calculation: Calculation) -> float:
+    """It goes with k-points × electrons × plane waves, and faster for many electrons."""
+    rows = calculation.pseudopotentials
+    electrons = sum(rows[chemical_symbols[number]].valence for number in system.numbers)
+    plane_waves = abs(np.linalg.det(calculation.cell)) * calculation.ecutwfc**1.5
+    work = calculation.kpoints * electrons * plane_waves * (1 + electrons / CUBIC_FROM)
+    return float(SECONDS_PER_UNIT * work / 3600)

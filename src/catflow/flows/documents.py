@@ -1,0 +1,92 @@
+"""What jobs take and return: small documents of plain lists, in eV and Å."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from catflow.structures.system import Energy, EnergyKind, System
+
+SCHEMA_VERSION = 1
+
+Vectors = list[list[float]]
+
+
+class SystemDoc(BaseModel):
+    """A `System` without its labels."""
+
+    id: str
+    numbers: list[int]
+    positions: Vectors
+    cell: Vectors
+    pbc: list[bool]
+    tags: list[int]
+    fixed: list[bool]
+    reference: Vectors | None = None
+
+    @classmethod
+    def of(cls, system: System) -> Self:
+        """The document of a system."""
+        arrays = {name: getattr(system, name) for name in cls.model_fields if name != "id"}
+        return cls(id=system.id, **{k: v.tolist() for k, v in arrays.items() if v is not None})
+
+    def system(self) -> System:
+        """The system of this document."""
+        return System(
+            id=self.id,
+            numbers=np.array(self.numbers, int),
+            positions=np.array(self.positions).reshape(-1, 3),
+            cell=np.array(self.cell),
+            pbc=np.array(self.pbc),
+            tags=np.array(self.tags, int),
+            fixed=np.array(self.fixed, bool),
+            reference=None if self.reference is None else np.array(self.reference),
+        )
+
+
+class RelaxationDoc(BaseModel):
+    """The end of an ML relaxation. A failed one holds its input, and the reason."""
+
+    schema_version: int = SCHEMA_VERSION
+    kind: Literal["relaxation"] = "relaxation"
+    key: str
+    status: Literal["converged", "max_steps", "failed"]
+    reason: str | None
+    structure: SystemDoc
+    geometry_hash: str
+    steps: int
+    fmax: float | None
+    anomalies: list[str]
+    ml_energy: float | None
+    potential: dict[str, str]  # the checksum of each network
+    protocol: str
+
+
+class RelaxationBatchDoc(BaseModel):
+    """The output of one relaxation job, in the order of its input."""
+
+    relaxations: list[RelaxationDoc]
+
+
+class SinglePointDoc(BaseModel):
+    """A DFT calculation. Only a converged one has an energy."""
+
+    schema_version: int = SCHEMA_VERSION
+    kind: Literal["single_point"] = "single_point"
+    key: str
+    status: Literal["converged", "failed"]
+    reason: str | None = None
+    transient: bool = False  # whether another attempt might succeed
+    geometry_hash: str
+    relaxation_key: str | None  # if the geometry is that of a relaxation
+    hamiltonian: str  # a hash of all settings that the energy depends on
+    energy: float | None = None
+    energy_kind: EnergyKind = "total"
+    forces: Vectors | None = None
+    parameters: dict[str, Any]
+    run: dict[str, Any] = {}  # program version, ranks, seconds, SCF iterations, folder
+
+    def labelled_energy(self) -> Energy:
+        """The energy of a converged calculation, with its kind and settings."""
+        assert self.energy is not None
+        return Energy(self.energy, self.energy_kind, self.hamiltonian)

@@ -1,0 +1,5 @@
+# relax_and_validate on `mini`, with DFT settings that are too coarse to publish.
+name: demo
+dataset: mini
+qe:
+  preset: coarse
