@@ -1,6 +1,6 @@
 # Training data for the starter: H, C, N and O adsorbates on Al, Cu, Pt and their alloys.
 # The six combinations of `mini` are always left out; those below form the tuning set.
-adslabs: 600
+adslabs: 460
 seed: 0
 chemistry:
   hosts: [Al, Cu, Pt]

@@ -95,7 +95,7 @@ def _cells(figures: Figures, failed: str) -> list[str]:
 def _notes(row: Row) -> list[str]:
     counts = {
         "not finished yet": row.summary.n_pending,
-        "without a reference geometry, so in the steps and DFT fmax only": row.summary.n_no_reference,
+        "without a reference, so only in steps and DFT fmax": row.summary.n_no_reference,
         "stopped at the step limit, and counted": row.summary.n_max_steps,
     }
     return [f"{row.campaign}: {count} {what}." for what, count in counts.items() if count]

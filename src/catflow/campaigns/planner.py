@@ -63,7 +63,8 @@ def estimate(store: Store | None, draft: Draft, retry_failed: bool) -> Estimate:
         collect(store)
         stored = store.find_results((k for keys in draft.keys for k in keys.values()), ["status"])
         failures = {} if retry_failed else attempts.failures(store)
-    relaxations, costs = set(), {}
+    relaxations: set[str] = set()
+    costs: dict[str, float] = {}
     for system, keys in zip(draft.systems.values(), draft.keys, strict=True):
         missing = set(missing_keys(keys, stored, (), failures))
         relaxations |= missing & {keys["relaxation"]}

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from typing import Any
 
@@ -72,12 +72,10 @@ class Store:
         self.attempts.create_index([("state", 1), ("job", 1)])
         # No two processes can take on the same key.
         self.attempts.create_index("key", unique=True, partialFilterExpression={"state": "running"})
-        try:
+        with suppress(CollectionInvalid):  # an interrupted or simultaneous command has made it
             self.database.create_collection(
                 "comparisons", viewOn="members", pipeline=COMPARISONS_VIEW
             )
-        except CollectionInvalid:
-            pass  # made by a command that was interrupted, or that runs beside this one
         version = {"schema_version": SCHEMA_VERSION}
         self.database["meta"].update_one({"_id": "schema"}, {"$set": version}, upsert=True)
 

@@ -42,9 +42,7 @@ def list_datasets() -> None:
     print("mini      built in")
     for name in OC20_SPLITS:
         path = named_path(name)
-        print(
-            f"{name:<10}{path if path.exists() else f'absent: CATFLOW_DATA has no {OC20_SPLITS[name]}'}"
-        )
+        print(f"{name:<10}{path}{'' if path.exists() else ' (absent)'}")
 
 
 @data.command()

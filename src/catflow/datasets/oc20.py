@@ -27,7 +27,7 @@ def read_lmdb(path: Path) -> list[Atoms]:
             keys = [key for key in transaction.cursor().iternext(values=False) if key.isdigit()]
             for key in sorted(keys, key=int):
                 try:
-                    structures.append(_atoms(load_record(transaction.get(key)), int(key)))
+                    structures.append(_atoms(load_record(transaction.get(key, b"")), int(key)))
                 except Exception as error:  # a damaged pickle can raise nearly anything
                     cause = f"it has no {error}" if isinstance(error, KeyError) else one_line(error)
                     raise InputError(f"{path}: record {int(key)}: {cause}") from error

@@ -9,7 +9,7 @@ from catflow.core.paths import cache_dir
 
 def enable_compilation_cache() -> None:
     """Keep compiled code in the user cache, unless the program has chosen a place already."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "xla"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 

@@ -100,8 +100,8 @@ class GNS(hk.Module):
 
         def process(state: tuple, _: None) -> tuple[tuple, tuple | None]:
             for layer in layers:
-                state = layer(*state, geometry)
-            return state, decoder(*state, geometry, graph) if every_repeat else None
+                state = layer(state[0], state[1], geometry)
+            return state, decoder(state[0], state[1], geometry, graph) if every_repeat else None
 
         if size.repeats > 1:
             latent, decoded = hk.scan(process, latent, None, length=size.repeats)
@@ -109,7 +109,7 @@ class GNS(hk.Module):
                 return decoded
         else:
             latent, _ = process(latent, None)
-        forces, energy = decoder(*latent, geometry, graph)
+        forces, energy = decoder(latent[0], latent[1], geometry, graph)
         return forces[None], energy[None]
 
 
@@ -166,7 +166,7 @@ class Angles(hk.Module):
     def __call__(self, edges: jax.Array, geometry: Edges) -> jax.Array:
         """Return (nodes, neighbours, 6 × channels)."""
         charges = hk.Linear(self.channels, name="charges")(edges) * geometry.weight
-        features = []
+        features: list = []
         for harmonics in _harmonics(geometry.unit):
             poles = jnp.einsum("nkm,nkc->nmc", harmonics, charges) / 3
             at_sender = poles[geometry.senders]

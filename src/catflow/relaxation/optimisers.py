@@ -49,7 +49,7 @@ def lbfgs(
 
 def descent(rate: float = 1.0, max_move: float = 1.0) -> optax.GradientTransformation:
     """Follow the force. On the Easy Potential, a rate of 1 jumps to the predicted minimum."""
-    return optax.stateless(lambda gradient, _: _limited(-rate * gradient, max_move))  # type: ignore[operator]
+    return optax.stateless(lambda gradient, _: _limited(-rate * gradient, max_move))
 
 
 def _inverse_hessian_times(

@@ -31,7 +31,7 @@ class Stop(NamedTuple):
 
 
 def plan_shapes(structures: Mapping[int, Batch]) -> dict[int, Shape]:
-    """A shape for each structure. Outsized ones get their own, so that others pay nothing for them."""
+    """A shape for each structure. Outsized ones get their own, to keep the others' small."""
     classes: dict[int, dict[int, Batch]] = defaultdict(dict)
     for index, structure in structures.items():
         classes[padded_size(int(structure.size), CPU_NODES, per_doubling=2)][index] = structure
@@ -57,7 +57,7 @@ def run_stage(
     limits = np.zeros(shape.slots, np.int32)
     while waiting or occupants:
         fresh = np.zeros(shape.slots, bool)
-        for slot in np.flatnonzero(batch.size == 0):
+        for slot in np.flatnonzero(batch.size == 0).tolist():
             # The largest that fits goes first, which leaves small ones to fill the gaps.
             fitting = bisect_right(waiting, (shape.nodes - batch.size.sum(), np.inf))
             if not fitting:

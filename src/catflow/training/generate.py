@@ -97,10 +97,10 @@ def _spring_hessian(atoms: Atoms) -> np.ndarray:
     bond = covalent_radii[atoms.numbers[i]] + covalent_radii[atoms.numbers[j]]
     stiffness = np.clip(20 / bond**2 * np.exp(-5 * (distances / bond - 1)), 0, 100)
     springs = np.einsum("e,ea,eb->eab", stiffness / distances**2, vectors, vectors)
-    hessian = np.zeros((len(atoms), len(atoms), 3, 3))
-    np.add.at(hessian, (i, i), springs)
-    np.add.at(hessian, (i, j), -springs)
-    hessian = hessian.transpose(0, 2, 1, 3).reshape(3 * len(atoms), -1)
+    blocks = np.zeros((len(atoms), len(atoms), 3, 3))
+    np.add.at(blocks, (i, i), springs)
+    np.add.at(blocks, (i, j), -springs)
+    hessian = blocks.transpose(0, 2, 1, 3).reshape(3 * len(atoms), -1)
     free = np.ones((len(atoms), 3))
     free[atoms.constraints[0].index] = 0
     return hessian * np.outer(free, free) + 1.5 * np.eye(len(hessian))

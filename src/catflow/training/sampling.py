@@ -120,4 +120,4 @@ def _lattice_constant(symbol: str) -> float:
 
 
 def _pick(names: Sequence[str], rng: np.random.Generator) -> str:
-    return names[rng.integers(len(names))]
+    return names[int(rng.integers(len(names)))]

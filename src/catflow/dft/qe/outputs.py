@@ -1,4 +1,4 @@
-"""pw.x's results, read from its XML file: its text output says JOB DONE even without convergence."""
+"""pw.x's results, read from its XML file: its log says JOB DONE even without convergence."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,0 +1,55 @@
+"""Compare relaxation protocols on generated adslabs, with the teacher as the judge.
+
+    catflow data generate generate_tuning -o tuning
+    python benchmarks/protocols.py tuning [--potential P] [--protocol NAME ...]
+
+The excess is the teacher's energy at the protocol's end minus that at the teacher's own minimum.
+"""
+
+import argparse
+
+import numpy as np
+from tabulate import tabulate
+
+from catflow.datasets.files import read_systems
+from catflow.potentials.checkpoint import load_potential
+from catflow.potentials.teacher import NEQUIX, load_teacher
+from catflow.relaxation.engine import relax_systems
+from catflow.relaxation.protocols import PROTOCOLS, get_protocol
+from catflow.structures.convert import to_atoms
+from catflow.structures.system import System
+from catflow.training.objectives import usable
+
+HEADERS = ("protocol", "converged", "median steps", "mean steps", "mean excess", "median excess")
+
+
+def main() -> None:
+    """Print one row for each protocol, and one for no relaxation."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset")
+    parser.add_argument("--potential")
+    parser.add_argument("--protocol", nargs="+", default=list(PROTOCOLS))
+    options = parser.parse_args()
+    potential, teacher = load_potential(options.potential), load_teacher(NEQUIX)
+    starts = usable("easy", read_systems([options.dataset]))
+
+    def energies(systems: list[System]) -> np.ndarray:
+        return np.array([teacher.get_potential_energy(to_atoms(system)) for system in systems])
+
+    minima = energies([start.at(start.reference) for start in starts])
+    excess = energies(starts) - minima
+    rows = [["none", 0, 0, 0, excess.mean(), np.median(excess)]]
+    for name in options.protocol:
+        results = relax_systems(starts, potential, get_protocol(name, potential.easy is not None))
+        excess = energies([result.system for result in results]) - minima
+        steps = [result.steps for result in results]
+        converged = sum(result.status == "converged" for result in results)
+        rows.append(
+            [name, converged, np.median(steps), np.mean(steps), excess.mean(), np.median(excess)]
+        )
+    print(f"{len(starts)} adslabs; energies in eV")
+    print(tabulate(rows, HEADERS, floatfmt=("", "", "g", ".1f", "+.3f", "+.3f")))
+
+
+if __name__ == "__main__":
+    main()

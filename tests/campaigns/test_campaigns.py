@@ -1,0 +1,209 @@
+"""Campaigns with real pw.x and real mongod, on structures that take pw.x a second."""
+
+import json
+import os
+import subprocess
+import time
+
+import ase.io
+import numpy as np
+import psutil
+import pytest
+from support import CATFLOW, CHEAP_OPTIONS, CHEAP_QE, tiny_adslab
+
+from catflow.campaigns import attempts, local, planner
+from catflow.campaigns.campaign import draft_campaign, register
+from catflow.campaigns.collect import collect
+from catflow.campaigns.recipe import load_recipe
+from catflow.core.errors import InputError
+from catflow.core.paths import home_dir
+from catflow.flows import single_point
+from catflow.flows.documents import RelaxationDoc, SinglePointDoc, SystemDoc
+from catflow.flows.pairing import compare
+from catflow.potentials.checkpoint import load_potential
+from catflow.structures.convert import from_atoms
+
+RUN = (
+    "run",
+    "relax_and_validate",
+    "--dataset=tiny.extxyz",
+    "--set=relax.max_steps=1",
+    *CHEAP_OPTIONS,
+)
+
+
+def dataset(count):
+    ase.io.write("tiny.extxyz", [tiny_adslab(f"s{i}", shift=0.05 * i) for i in range(count)])
+
+
+def row(cli, name):
+    (found,) = json.loads(cli("table", name, "--format=json")[1])
+    return found
+
+
+def pw_runs():
+    return len(list(home_dir().glob("runs/*/*/pw.out")))
+
+
+def test_a_campaign_computes_each_key_once(store, cli):
+    dataset(2)
+    assert "1 relaxations and 2 single points" in cli(*RUN, "--sample=1", "--dry-run")[1]
+    assert not store.campaign_names()
+    assert cli(*RUN, "--name=$where", "--sample=1")[0] == 0
+    assert (row(cli, "$where")["n"], pw_runs()) == (1, 2)
+
+    for _ in range(2):  # the sample grows, and then there is nothing to do
+        assert cli(*RUN, "--name=$where")[0] == 0
+        assert (row(cli, "$where")["n"], pw_runs()) == (2, 4)
+    member = store.members.find_one({"id": "s1"})
+    energies = {
+        role: store.results.find_one(key).get("energy") for role, key in member["keys"].items()
+    }
+    view = store.database["comparisons"].find_one({"campaign": "$where", "id": "s1"})
+    assert view["delta_e"] == energies["predicted"] - energies["reference"] != 0
+    assert store.summaries.find_one("$where")["mean_delta_e"] == row(cli, "$where")["mean_delta_e"]
+
+    with pytest.raises(InputError, match="exists with other settings"):
+        cli(*RUN, "--name=$where", "--set=relax.max_steps=0")
+    assert cli(*RUN, "--set=relax.max_steps=0")[0] == 0
+    assert pw_runs() == 6  # the references are reused
+    assert "2 of 2 structures finished" in cli("status", "relax_and_validate-tiny")[1]
+
+
+def test_an_unconverged_scf_is_retried_then_counted_as_failed(store, cli):
+    dataset(1)
+    hopeless = (*RUN, "--name=c", "--set=qe.electron_maxstep=2", "--set=qe.conv_thr=1e-12")
+    assert cli(*hopeless)[0] == 1
+    found = row(cli, "c")
+    assert (found["n"], found["n_failed"], found["mean_delta_e"]) == (0, 1, None)
+    assert store.results.count_documents({"kind": "single_point"}) == 0
+    outputs = [o["output"] for o in store.outputs.find({"name": "s0 predicted"})]
+    assert [output["parameters"]["mixing_beta"] for output in outputs] == [0.7, 0.35, 0.175]
+    assert len({output["hamiltonian"] for output in outputs}) == 1
+    assert "1 failed in DFT at the ML minimum: the SCF did not converge (s0)" in cli("status")[1]
+    assert cli(*hopeless)[0] == 1
+    assert pw_runs() == 6
+
+
+def test_a_crashing_job_fails_and_is_redone_on_request(store, cli, monkeypatch):
+    dataset(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(single_point, "run_pw", lambda *_: 1 / 0)
+        assert cli(*RUN)[0] == 1
+    assert "ZeroDivisionError" in cli("status")[1]
+    assert cli("advance")[0] == 1
+    assert cli("advance", "--retry-failed")[0] == 0
+    assert pw_runs() == 2
+
+
+def test_defective_and_unreferenced_structures_are_counted_apart(store, cli):
+    broken, bare = tiny_adslab("broken"), tiny_adslab("bare")
+    broken.positions[1] = np.nan
+    del bare.arrays["pos_relaxed"]
+    ase.io.write("tiny.extxyz", [broken, bare])
+    assert cli(*RUN, "--name=c")[0] == 1
+    found = row(cli, "c")
+    assert (found["n"], found["n_failed"], found["n_no_reference"], pw_runs()) == (0, 1, 1, 1)
+    assert found["median_dft_fmax"] > 0
+    assert "position of atom 1 is not finite" in cli("table", "--per-structure")[1]
+
+
+def test_a_killed_run_goes_on_and_leaves_no_pw_x_behind(store, cli):
+    dataset(3)
+    process = psutil.Popen([CATFLOW, *RUN, "--name=c"], stderr=subprocess.DEVNULL)
+    while store.results.count_documents({"kind": "single_point"}) < 2 or not (
+        running := [child for child in process.children(True) if child.name() == "pw.x"]
+    ):
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    assert not psutil.wait_procs(running, timeout=10)[1] or running[0].status() == "zombie"
+    before = list(store.results.find())
+    assert cli(*RUN, "--name=c")[0] == 0
+    assert row(cli, "c")["n"] == 3
+    assert all(store.results.find_one(result["_id"]) == result for result in before)
+    assert store.outputs.count_documents({"output.kind": "single_point"}) == 6
+    assert store.outputs.count_documents({"name": "relax"}) == 1
+
+
+def small_draft():
+    changes = {f"qe.{key}": value for key, value in CHEAP_QE.items()}
+    changes |= {"dataset": "tiny.extxyz", "relax.max_steps": 1}
+    return draft_campaign(load_recipe("relax_and_validate", changes), "test")
+
+
+def test_no_energy_is_paired_with_another_geometry(store, cli):
+    dataset(1)
+    draft = small_draft()
+    register(store, draft, "c")
+    structure, (keys,) = SystemDoc.of(draft.systems[0]), draft.keys
+    jobs, outputs = draft.maker.calculations(
+        [(structure, keys)], dict.fromkeys(keys.values(), 0), {}
+    )
+    attempts.claim(store, "c", {key: output.uuid for key, output in outputs.items()})
+    batch, predicted, reference = (local.run_job(store, "c", job) for job in jobs)
+
+    # Another run of the same relaxation ended elsewhere, and is stored first.
+    elsewhere = from_atoms(tiny_adslab("s0", shift=-0.11))
+    first = batch.relaxations[0].model_copy(
+        update={"structure": SystemDoc.of(elsewhere), "geometry_hash": elsewhere.geometry_hash}
+    )
+    store.add_result(first.model_dump())
+    assert "another geometry" in compare(structure, first, predicted, reference).reason
+    collect(store)
+    assert store.results.find_one(keys["predicted"]) is None
+
+    planner.run_to_end(store, "c")
+    assert RelaxationDoc(**store.results.find_one(keys["relaxation"])) == first
+    redone = SinglePointDoc(**store.results.find_one(keys["predicted"]))
+    assert redone.geometry_hash == elsewhere.geometry_hash != predicted.geometry_hash
+    assert row(cli, "c")["mean_delta_e"] == redone.energy - reference.energy
+
+
+def test_keys_that_a_live_process_has_taken_on_are_left_alone(store):
+    dataset(1)
+    draft = small_draft()
+    register(store, draft, "c")
+    keys = draft.keys[0]
+    assert attempts.claim(store, "other", {keys["relaxation"]: "job 1", keys["reference"]: "job 2"})
+    assert not attempts.claim(
+        store, "third", {keys["predicted"]: "job 3", keys["reference"]: "job 4"}
+    )
+    assert planner.advance(store, "c") == 1
+    assert store.outputs.count_documents({}) == 0
+    assert attempts.running(store) == {keys["relaxation"], keys["reference"]}
+
+
+def test_structures_that_the_potential_was_trained_on_are_left_out(tmp_path, caplog):
+    seen, unseen = tiny_adslab("seen"), tiny_adslab("unseen")
+    unseen.cell[0, 0] += 0.5
+    ase.io.write("tiny.extxyz", [seen, unseen])
+    checkpoint = load_potential().force_field
+    checkpoint.trained_on.append(from_atoms(seen).adslab_hash)
+    checkpoint.save(tmp_path / "model")
+    recipe = load_recipe(
+        "relax_and_validate", {"dataset": "tiny.extxyz", "relax.potential": "model"}
+    )
+    draft = draft_campaign(recipe, "test")
+    assert ([system.id for system in draft.systems.values()], draft.left_out) == (
+        ["unseen"],
+        ["seen"],
+    )
+    assert "1 left out" in caplog.text
+
+
+def test_a_costly_plan_needs_confirmation(store, cli, monkeypatch):
+    dataset(1)
+    monkeypatch.setattr(planner, "core_hours", lambda *_: 600.0)
+    with pytest.raises(InputError, match="confirm with --yes"):
+        cli(*RUN)
+    assert not store.campaign_names()
+
+
+def test_a_missing_program_is_reported_before_any_work(cli, monkeypatch):
+    dataset(1)
+    monkeypatch.setenv("CATFLOW_PW_X", os.devnull)
+    with pytest.raises(InputError, match="CATFLOW_PW_X"):
+        cli(*RUN)
+    assert not home_dir().exists()

@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import ase.io
+import pytest
+from support import adslab, catflow_command, fixed_indices
+
+from catflow.core.paths import home_dir
+
+
+def test_relax_keeps_order_tags_and_constraints_and_exits_with_1_on_a_failure(cli):
+    inputs = [adslab("CO", "Cu", "2x2", fixed_layers=2), adslab("H"), adslab("O", "Pt", "2x1")]
+    inputs[0].info["note"] = "mine"
+    inputs[1].positions[-1] = inputs[1].positions[0]
+    ase.io.write("in.extxyz", inputs)
+    assert cli("relax", "in.extxyz", "-o", "new/out.extxyz") == (
+        1,
+        "new/out.extxyz: 2 converged, 1 failed\n",
+    )
+    outputs = ase.io.read("new/out.extxyz", ":")
+    assert [(a.info["id"], a.info["status"]) for a in outputs] == [
+        ("in-0", "converged"),
+        ("in-1", "failed"),
+        ("in-2", "converged"),
+    ]
+    assert outputs[0].info["steps"] > 0 < outputs[0].info["fmax"] < 0.03
+    assert outputs[0].info["note"] == "mine"
+    for start, end in zip(inputs, outputs, strict=True):
+        assert end.numbers.tolist() == start.numbers.tolist()
+        assert end.get_tags().tolist() == start.get_tags().tolist()
+        assert fixed_indices(end) == fixed_indices(start)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (
+            "relax gold.traj -o out.xyz",
+            "gold.traj: structure gold: the potential was not trained on Au",
+        ),
+        (
+            "run relax_and_validate --dataset gold.traj",
+            "gold.traj: structure gold: the potential was not",
+        ),
+        ("relax slab.traj -o slab.traj", "slab.traj: this is an input"),
+        ("relax slab.traj -o out.cif", "out.cif: the output must end in"),
+        (
+            "relax slab.traj -o out.xyz --protocol two-stage",
+            "unknown protocol 'two-stage'; did you mean",
+        ),
+        (
+            "run relax_and_validat --dataset mini",
+            "unknown recipe 'relax_and_validat'; did you mean",
+        ),
+        ("run demo --id CO_Pt11", "mini: unknown structure 'CO_Pt11'; did you mean 'CO_Pt111'"),
+        (
+            "inputs qe slab.traj -o out --set ecutwfc=40",
+            "unknown key 'ecutwfc'; did you mean 'qe.ecutwfc'",
+        ),
+        ("table", "there are no campaigns in"),
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_code_2_before_any_work(command, message):
+    gold = adslab()
+    gold.symbols[0] = "Au"
+    ase.io.write("gold.traj", gold)
+    ase.io.write("slab.traj", adslab())
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = catflow_command(*command.split())
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.stderr.startswith(f"error: {message}")
+    assert not home_dir().exists()
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_demos_plan(cli):
+    code, plan = cli("run", "demo", "--dry-run")
+    assert code == 0
+    for part in (
+        "6 of mini",
+        "starter (force MAE",
+        "preset coarse",
+        "6 relaxations and 12 single points",
+    ):
+        assert part in plan
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("catflow.cli.main", "jax jobflow ase pymongo"),
+        ("catflow.campaigns.status", "jax jobflow"),
+        ("catflow.campaigns.planner", "jax"),
+        ("catflow.training.train, catflow.relaxation.api", "jobflow pymongo pydantic typer"),
+    ],
+)
+def test_heavy_libraries_load_only_where_they_are_needed(module, heavy):
+    code = f"import sys, {module}; print(*(m for m in sys.argv[1:] if m in sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code, *heavy.split()], text=True) == "\n"

@@ -1,0 +1,139 @@
+import os
+import pickle
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import lmdb
+import numpy as np
+import pytest
+from support import adslab, fixed_indices, shared
+
+import catflow
+from catflow.datasets.files import read_systems
+from catflow.datasets.trajectories import as_starting_points
+from catflow.structures.geometry import displacement
+
+
+def value(obj):
+    return pickle.dumps(obj, protocol=3)[2:-1]
+
+
+def named(module, name):
+    return f"c{module}\n{name}\n".encode()
+
+
+def tensor(array, offset=0):
+    """The opcodes that torch writes for a float tensor."""
+    array = np.ascontiguousarray(array, "<f4")
+    storage = b"(" + value("storage") + named("torch", "FloatStorage") + value("0") + b"tQ."
+    blob = b"".join(map(pickle.dumps, (1, 1001, {}))) + storage + pickle.dumps(["0"])
+    blob += struct.pack("<q", array.size) + array.tobytes()
+    load = named("torch.storage", "_load_from_bytes") + value((blob,)) + b"R"
+    view = (offset, array.shape, tuple(stride // 4 for stride in array.strides), False)
+    return (
+        named("torch._utils", "_rebuild_tensor_v2")
+        + b"("
+        + load
+        + b"".join(map(value, view))
+        + b"tR"
+    )
+
+
+def mapping(items):
+    return b"}(" + b"".join(value(key) + opcodes for key, opcodes in items.items()) + b"u"
+
+
+def record(atoms, layout, offset=0):
+    state = mapping(
+        {
+            "pos": tensor(atoms.positions, offset),
+            "cell": tensor(atoms.cell[:][None]),
+            "atomic_numbers": tensor(atoms.numbers),
+            "tags": tensor(atoms.get_tags()),
+            "fixed": tensor(atoms.get_tags() == 0),
+            "sid": value(77),
+        }
+    )
+    if layout == 2:
+        storage = named("torch_geometric.data.storage", "GlobalStorage") + b")\x81"
+        state = mapping({"_store": storage + mapping({"_mapping": state}) + b"b"})
+    return named("torch_geometric.data.data", "Data") + b")\x81" + state + b"b."
+
+
+def write_lmdb(*records):
+    with (
+        lmdb.open("data.lmdb", subdir=False, lock=False) as db,
+        db.begin(write=True) as transaction,
+    ):
+        for index, blob in enumerate(records):
+            transaction.put(str(index).encode(), blob)
+    return "data.lmdb"
+
+
+@pytest.mark.parametrize("layout", [1, 2])
+def test_both_pickle_layouts_are_read(layout):
+    atoms = adslab()
+    (found,) = catflow.read(write_lmdb(record(atoms, layout)))
+    assert found.info["id"] == "77"
+    assert found.positions == pytest.approx(atoms.positions, abs=1e-5)
+    assert found.get_tags().tolist() == atoms.get_tags().tolist()
+    assert fixed_indices(found) == fixed_indices(atoms)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_record_that_names_os_system_is_refused_and_nothing_runs(nested):
+    blob = named("os", "system") + value(("touch ran",)) + b"R."
+    if nested:
+        blob = named("torch.storage", "_load_from_bytes") + value((blob,)) + b"R."
+    with pytest.raises(catflow.InputError, match=r"data\.lmdb: record 1: it names os\.system"):
+        catflow.read(write_lmdb(record(adslab(), 1), blob))
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "blob", [record(adslab(), 1, offset=10**6), record(adslab(), 1)[:300]], ids=["outside", "cut"]
+)
+def test_a_damaged_record_is_named(blob):
+    with pytest.raises(catflow.InputError, match=r"data\.lmdb: record 0: "):
+        catflow.read(write_lmdb(blob))
+
+
+def test_a_file_cut_short_is_an_error_and_no_crash():
+    os.truncate(write_lmdb(*[record(adslab(), 1)] * 50), 20_000)
+    with pytest.raises(catflow.InputError, match="cut short"):
+        catflow.read("data.lmdb")
+
+
+def test_the_twenty_real_systems():
+    path = shared("oc20/is2re_val_20.lmdb")
+    systems = read_systems([path])
+    assert len(catflow.read(path)) == len({system.id for system in systems}) == 20
+    assert (min(map(len, systems)), max(map(len, systems))) == (23, 219)
+    assert "1323130" in {system.id for system in systems}
+    for system in systems:
+        assert system.energy.kind == "adsorption"
+        assert system.fixed.tolist() == (system.tags == 0).tolist()
+        assert np.abs(displacement(system, system.reference)[system.fixed]).max() < 1e-3
+
+
+def test_real_s2ef_and_pyg2_files_read_without_torch_or_jax():
+    paths = [str(shared(f"oc20/{name}.lmdb")) for name in ("s2ef_val_20", "pyg2_layout")]
+    code = (
+        "import catflow, sys; print([len(catflow.read(p)) for p in sys.argv[1:]],"
+        "{'torch', 'jax'} & set(sys.modules))"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, *paths], text=True)
+        == "[20, 1] set()\n"
+    )
+
+
+def test_a_real_trajectory_is_one_start_with_its_end_as_reference():
+    frames = read_systems([shared("oc20/trajectories/random1000156.traj")])
+    (start,) = as_starting_points(frames)
+    assert np.array_equal(start.positions, frames[0].positions)
+    assert np.array_equal(start.reference, frames[-1].positions)
+    assert start.numbers[start.tags == 2].tolist() == [1]
+    assert start.fixed.tolist() == (start.tags == 0).tolist()

@@ -1,0 +1,115 @@
+import shutil
+from pathlib import Path
+
+import ase.io
+import numpy as np
+import pytest
+from ase.build import molecule
+from ase.io.espresso import read_fortran_namelist
+from support import CHEAP_QE, adslab, shared, tiny_adslab
+
+from catflow.core import programs
+from catflow.core.errors import InputError
+from catflow.dft.qe.inputs import plan_calculation
+from catflow.dft.qe.outputs import PWError, SCFNotConverged, read_result
+from catflow.dft.qe.run import kpoint_pools, run_pw
+from catflow.dft.qe.settings import qe_settings
+from catflow.structures.convert import from_atoms
+
+
+def k_points(path):
+    lines = Path(path).read_text().splitlines()
+    return [int(word) for word in lines[lines.index("K_POINTS automatic") + 1].split()]
+
+
+def test_meshes_equal_those_of_the_real_trajectories(cli):
+    paths = sorted(shared("oc20/trajectories").glob("*.traj"))
+    assert cli("inputs", "qe", *(f"{path}@0" for path in paths), "-o", "inputs") == (
+        0,
+        "inputs: 20 inputs\n",
+    )
+    for path in paths:
+        mesh = ase.io.read(path, 0).calc.parameters["kpoints_generation"]["divisions"]
+        assert k_points(f"inputs/{path.stem}-0/pw.in") == [*mesh, *(int(n % 2 == 0) for n in mesh)]
+
+
+def test_the_default_input_has_oc20s_physics(cli):
+    ase.io.write("slab.traj", adslab())
+    cli("inputs", "qe", "slab.traj", "-o", "inputs")
+    with Path("inputs/slab/pw.in").open() as file:
+        keywords, _ = read_fortran_namelist(file)
+    system, electrons = keywords["system"], keywords["electrons"]
+    assert (system["input_dft"], system["smearing"], system["nosym"]) == ("rpbe", "mv", True)
+    assert system["degauss"] * 13.6057 == pytest.approx(0.2, abs=1e-4)
+    assert (system["ecutwfc"], system["ecutrho"]) == (55, 440)
+    assert (electrons["mixing_mode"], electrons["mixing_beta"]) == ("local-TF", 0.7)
+    assert k_points("inputs/slab/pw.in") == [8, 9, 1, 1, 0, 0]  # the Euclidean norm gives 8 8
+
+
+def test_the_mesh_follows_the_vacuum_and_the_handedness():
+    def plan(atoms):
+        return plan_calculation(from_atoms(atoms), qe_settings())
+
+    left_handed, sideways = adslab(cell="2x1"), adslab(cell="2x1")
+    left_handed.cell = left_handed.cell[[1, 0, 2]]
+    sideways.cell = sideways.cell[[2, 0, 1]]
+    assert plan(left_handed).mesh == plan(adslab(cell="2x1")).mesh == (8, 18, 1)
+    assert np.linalg.det(plan(left_handed).cell) > 0
+    assert plan(sideways).mesh == (1, 8, 18)
+    assert plan(molecule("CO")).mesh == (1, 1, 1)
+
+
+def test_an_element_without_a_pseudopotential_is_named():
+    atoms = adslab()
+    atoms.symbols[0] = "Pu"
+    with pytest.raises(InputError, match="no pseudopotential for Pu"):
+        plan_calculation(from_atoms(atoms), qe_settings())
+
+
+@pytest.mark.parametrize(
+    ("ranks", "kpoints", "pools"), [(2, 5, 2), (2, 1, 1), (12, 5, 4), (7, 5, 1)]
+)
+def test_pools_divide_the_ranks(ranks, kpoints, pools):
+    assert kpoint_pools(ranks, kpoints) == pools
+
+
+def pw(folder, **changes):
+    system = from_atoms(tiny_adslab("H2"))
+    return run_pw(system, plan_calculation(system, qe_settings(**CHEAP_QE | changes)), Path(folder))
+
+
+def test_pw_x_on_two_ranks_agrees_with_one_and_with_its_own_log(monkeypatch):
+    serial = pw("serial", kpoint_length=8, conv_thr=1e-8)
+    monkeypatch.setenv("CATFLOW_RANKS", "2")
+    parallel = pw("with space", kpoint_length=8, conv_thr=1e-8)
+    logged = ase.io.read("with space/pw.out", format="espresso-out")
+    assert "npool     =       2" in Path("with space/pw.out").read_text()
+    assert parallel.energy == pytest.approx(serial.energy, abs=1e-5)
+    assert parallel.energy == pytest.approx(logged.get_potential_energy(), abs=1e-4)
+    assert parallel.forces[1] == pytest.approx(logged.get_forces()[1], abs=1e-4)
+    assert parallel.positions == pytest.approx(tiny_adslab("H2").positions, abs=1e-6)
+    assert sorted(path.name for path in Path("serial").iterdir()) == ["pw.in", "pw.out", "pw.xml"]
+
+    xml = Path("serial/pw.xml")
+    xml.write_bytes(xml.read_bytes()[:-500])
+    with pytest.raises(PWError, match="no complete XML"):
+        read_result(xml)
+
+
+def test_an_unconverged_scf_gives_no_energy():
+    with pytest.raises(SCFNotConverged):
+        pw("run", electron_maxstep=2, conv_thr=1e-12)
+    assert "JOB DONE" in Path("run/pw.out").read_text()
+
+
+def test_the_complaint_of_pw_x_is_passed_on():
+    with pytest.raises(PWError, match=r"pw\.x stopped in \w+: \w+"):
+        pw("run", ecutwfc=0.05, ecutrho=60)
+
+
+def test_another_pseudopotential_under_the_same_name_is_refused(tmp_path, monkeypatch):
+    copy = Path(shutil.copy(programs.require("sssp") / "H.pbe-rrkjus_psl.1.0.0.UPF", tmp_path))
+    copy.write_text(copy.read_text() + " ")
+    monkeypatch.setenv("CATFLOW_PSEUDO_DIR", str(tmp_path))
+    with pytest.raises(InputError, match="checksum"):
+        pw("run")
