@@ -22,29 +22,34 @@ from catflow.structures.convert import from_atoms, to_atoms
 from catflow.structures.geometry import max_force
 from catflow.structures.system import System
 
-FORCE_COMPONENT = 0.02  # eV/Å
+# conv_thr (Ry) and the largest force component (eV/Å) of each pass. A loose SCF is quick, but near
+# the minimum its forces are mostly noise.
+PASSES = {"loose": (1e-5, 0.1), "tight": (1e-8, 0.02)}
 
 
-def relaxed(system: System, folder: Path) -> PWResult:
-    """Relax with pw.x, unless `folder` has the result."""
+def relaxed(system: System, name: str, work: Path) -> PWResult:
+    """One pass with pw.x, unless its result is there already."""
+    folder = work / system.id / name
     try:
         return read_result(folder / "pw.xml")
     except PWError:
-        calculation = plan_calculation(system, qe_settings("coarse", conv_thr=1e-5))
-        return run_pw(system, calculation, folder, relax_to=FORCE_COMPONENT)
+        conv_thr, force = PASSES[name]
+        calculation = plan_calculation(system, qe_settings("coarse", conv_thr=conv_thr))
+        return run_pw(system, calculation, folder, relax_to=force)
 
 
 def main(work: Path) -> None:
     """Write the initial structures, each with its reference."""
     structures = []
     for entry in ENTRIES:
-        system = from_atoms(initial_structure(entry))
-        result = relaxed(system, work / system.id)
-        fmax = max_force(result.forces, system.fixed)
-        print(f"{system.id}: {result.ionic_steps} steps to {fmax:.3f} eV/Å", flush=True)
-        reference = np.where(system.fixed[:, None], system.positions, result.positions)
-        atoms = to_atoms(replace(system, reference=reference))
-        atoms.info |= {"reference_steps": result.ionic_steps, "reference_fmax": round(fmax, 4)}
+        initial = from_atoms(initial_structure(entry))
+        loose = relaxed(initial, "loose", work)
+        tight = relaxed(initial.at(loose.positions), "tight", work)
+        fmax = max_force(tight.forces, initial.fixed)
+        print(f"{initial.id}: {fmax:.3f} eV/Å", flush=True)
+        reference = np.where(initial.fixed[:, None], initial.positions, tight.positions)
+        atoms = to_atoms(replace(initial, reference=reference))
+        atoms.info["reference_fmax"] = round(fmax, 4)
         structures.append(atoms)
     ase.io.write(MINI_FILE, structures)
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from dataclasses import replace
 
 import ase.io
 import numpy as np
@@ -65,6 +66,8 @@ def test_a_campaign_computes_each_key_once(store, cli):
 
     with pytest.raises(InputError, match="exists with other settings"):
         cli(*RUN, "--name=$where", "--set=relax.max_steps=0")
+    with pytest.raises(InputError, match="other structures"):
+        cli(*RUN, "--name=$where", "--id=s0")
     assert cli(*RUN, "--set=relax.max_steps=0")[0] == 0
     assert pw_runs() == 6  # the references are reused
     assert "2 of 2 structures finished" in cli("status", "relax_and_validate-tiny")[1]
@@ -127,9 +130,9 @@ def test_a_killed_run_goes_on_and_leaves_no_pw_x_behind(store, cli):
     assert store.outputs.count_documents({"name": "relax"}) == 1
 
 
-def small_draft():
+def small_draft(potential="starter"):
     changes = {f"qe.{key}": value for key, value in CHEAP_QE.items()}
-    changes |= {"dataset": "tiny.extxyz", "relax.max_steps": 1}
+    changes |= {"dataset": "tiny.extxyz", "relax.max_steps": 1, "relax.potential": potential}
     return draft_campaign(load_recipe("relax_and_validate", changes), "test")
 
 
@@ -191,6 +194,16 @@ def test_structures_that_the_potential_was_trained_on_are_left_out(tmp_path, cap
         ["seen"],
     )
     assert "1 left out" in caplog.text
+
+
+def test_a_campaign_whose_potential_was_replaced_does_not_go_on(store, tmp_path):
+    dataset(1)
+    checkpoint = load_potential().force_field
+    checkpoint.save(tmp_path / "model")
+    register(store, small_draft(potential="model"), "c")
+    replace(checkpoint, element_energies={"H": 1.0}).save(tmp_path / "model")
+    with pytest.raises(InputError, match="cannot go on"):
+        planner.advance(store, "c")
 
 
 def test_a_costly_plan_needs_confirmation(store, cli, monkeypatch):

@@ -16,7 +16,7 @@ from catflow.datasets.trajectories import as_starting_points
 )
 def test_formats_keep_order_tags_and_mask(name):
     atoms = adslab(layers=4, fixed_layers=2)
-    ase.io.write(name, atoms, do_not_split_by_at_sign=True)
+    ase.io.write(name, atoms)
     (found,) = catflow.read(name)
     assert found.numbers.tolist() == atoms.numbers.tolist()
     assert found.positions == pytest.approx(atoms.positions, abs=1e-7)

@@ -5,11 +5,12 @@ import numpy as np
 import optax
 import pytest
 from ase import Atoms
+from ase.data import chemical_symbols
 from scipy.spatial.transform import Rotation
-from support import adslab, fixed_indices
+from support import adslab, fixed_indices, shared
 
 import catflow
-from catflow.potentials.checkpoint import load_potential, potential_folder
+from catflow.potentials.checkpoint import Potential, load_potential, potential_folder
 from catflow.potentials.gns import Prediction
 from catflow.relaxation import device_loop, scheduler
 from catflow.relaxation.optimisers import OPTIMISERS
@@ -156,6 +157,19 @@ def test_lbfgs_finds_the_minimum_of_a_stiff_bowl():
         assert np.linalg.norm(move, axis=1).max() < 0.3001
         x += move
     assert np.asarray(x) == pytest.approx(0.5, abs=1e-2)
+
+
+def test_the_twenty_real_systems_move_in_one_call():
+    starts, starter = catflow.read(shared("oc20/is2re_val_20.lmdb")), load_potential().force_field
+    with pytest.raises(catflow.InputError, match="not trained on"):
+        catflow.relax(starts)
+    # The batching is under test, so the starter is simply declared to know every element.
+    lenient = Potential(replace(starter, element_energies=dict.fromkeys(chemical_symbols, 0.0)))
+    for start, end in zip(starts, catflow.relax(starts, lenient, max_steps=3), strict=True):
+        fixed = fixed_indices(start)
+        assert (end.info["id"], end.info["steps"]) == (start.info["id"], 3)
+        assert 0 < distance(start, end) < 1
+        assert np.array_equal(end.positions[fixed], start.positions[fixed])
 
 
 def test_no_structures_give_no_results():

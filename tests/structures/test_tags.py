@@ -1,14 +1,15 @@
 """Tags and masks for structures that do not follow OC20's conventions."""
 
+import ase.io
 import numpy as np
 import pytest
 from ase import Atoms
 from ase.build import bulk, molecule, surface
 from ase.constraints import FixAtoms, FixCartesian, FixedPlane
-from support import adslab, ase_slab
+from support import adslab, ase_slab, shared
 
 from catflow.core.errors import InputError
-from catflow.structures.convert import from_atoms, from_many
+from catflow.structures.convert import from_atoms, from_many, to_atoms
 
 
 @pytest.mark.parametrize("layers", [1, 2, 3, 4])
@@ -58,6 +59,26 @@ def test_tags_do_not_depend_on_where_the_slab_lies(turn):
     else:
         atoms.cell, atoms.positions = atoms.cell[:][::-1, ::-1], atoms.positions[:, ::-1]
     assert from_atoms(atoms).tags.tolist() == [0] * 8 + [1] * 4 + [2]
+
+
+def test_other_uses_of_tags_are_not_taken_for_oc20s():
+    marked, alloy = ase_slab(), ase_slab(2, adsorbate=None)
+    marked.set_tags([0] * 12 + [1])
+    alloy.symbols[-1] = "Cu"
+    assert from_atoms(marked).tags.tolist() == [0] * 8 + [1] * 4 + [2]
+    assert from_atoms(alloy).tags.tolist() == [0] * 4 + [1] * 4
+
+
+def test_an_empty_constraint_keeps_everything_free():
+    assert not from_atoms(to_atoms(from_atoms(constrained(FixAtoms([]))))).fixed.any()
+
+
+def test_the_adsorbates_of_real_rough_surfaces_are_found():
+    for path in sorted(shared("oc20/trajectories").glob("*.traj")):
+        for index in (0, -1):
+            system = from_atoms(ase.io.read(path, index))
+            expected = np.where(np.isin(system.numbers, [1, 6, 7, 8]), 2, ~system.fixed)
+            assert system.tags.tolist() == expected.tolist(), path.name
 
 
 def test_a_molecule_is_all_adsorbate_and_all_free():

@@ -76,26 +76,31 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
 
 
 def choose_name(store: Store, draft: Draft, is_users: bool) -> str:
-    """The campaign's name. One that the user did not choose gives way to an unlike campaign's."""
+    """The campaign's name. One that the user did not choose gives way to an unlike campaign's.
+
+    A campaign only grows. Under a smaller selection it would go on computing structures that
+    the plan does not show.
+    """
     name = draft.recipe.name or draft.default_name
     existing = store.campaigns.find_one({"_id": name})
-    if existing is None or existing["identity"] == draft.identity:
+    members = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
+    selection = [system.id for system in draft.systems.values()]
+    if not existing or (existing["identity"] == draft.identity and members <= set(selection)):
         return name
     if is_users:
         raise InputError(
-            f"campaign {name!r} exists with other settings or data; choose another --name"
+            f"campaign {name!r} exists with other settings or other structures; "
+            "choose another --name, and its results will be reused"
         )
-    return f"{name}-{draft.identity[:6]}"
+    return f"{name}-{digest(draft.identity, selection)[:6]}"
 
 
 def register(store: Store, draft: Draft, name: str) -> None:
     """Store the campaign, or add to it the members that it lacks."""
-    relax_maker = draft.maker.relax_maker
     once = {
         "schema_version": SCHEMA_VERSION,
         "created": datetime.now(UTC),
         "catflow_version": version("catflow"),
-        "relax_fingerprint": relax_maker.fingerprint,
     }
     latest = {"recipe": asdict(draft.recipe), "left_out": len(draft.left_out)}
     store.campaigns.update_one(
@@ -125,15 +130,8 @@ def register(store: Store, draft: Draft, name: str) -> None:
 
 
 def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
-    """The Maker of a stored campaign, provided that it still gives the campaign's keys."""
-    campaign = store.campaign(name)
-    maker = build(Recipe, campaign["recipe"], name).maker()
-    if maker.relax_maker.fingerprint != campaign["relax_fingerprint"]:
-        raise InputError(
-            f"campaign {name!r}: its potential or protocol has changed since it began, so it "
-            "cannot go on; a new campaign will reuse its reference calculations"
-        )
-    return maker
+    """The Maker of a stored campaign."""
+    return build(Recipe, store.campaign(name)["recipe"], name).maker()
 
 
 def _by_id(systems: list[System], recipe: Recipe) -> dict[int, System]:

@@ -13,6 +13,7 @@ from catflow.campaigns.campaign import Draft, stored_maker
 from catflow.campaigns.collect import UNSETTLED, collect, comparisons, join
 from catflow.campaigns.store import Document, Store, chunks
 from catflow.core import programs
+from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.core.progress import progress_bar
 from catflow.dft.qe.cost import core_hours
@@ -133,13 +134,27 @@ def _run_round(
             wanted = _wanted(store, members)
             stored = store.find_results(member["keys"]["relaxation"] for member in members)
             jobs, outputs = maker.calculations(
-                [(SystemDoc(**member["structure"]), member["keys"]) for member in members],
+                _with_keys(name, maker, members),
                 wanted,
                 {key: RelaxationDoc(**found) for key, found in stored.items()},
             )
             claims = {key: output.uuid for key, output in outputs.items()}
             if claims and attempts.claim(store, name, claims):
                 local.run_jobs(store, name, jobs, claims, bar)
+
+
+def _with_keys(
+    name: str, maker: RelaxAndValidateMaker, members: list[Document]
+) -> list[tuple[SystemDoc, Keys]]:
+    """The members' structures and keys, provided that jobs would still produce those keys."""
+    structures = [SystemDoc(**member["structure"]) for member in members]
+    keys = maker.keys([structure.system() for structure in structures])
+    if keys != [member["keys"] for member in members]:
+        raise InputError(
+            f"campaign {name!r} cannot go on, as its potential or catflow's methods have changed; "
+            "`catflow run` starts a new one and reuses the results that still hold"
+        )
+    return list(zip(structures, keys, strict=True))
 
 
 def _summarise(store: Store, name: str) -> None:

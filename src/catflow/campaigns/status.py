@@ -13,7 +13,7 @@ from catflow.campaigns.collect import collect, comparisons, join
 from catflow.campaigns.store import Store
 from catflow.flows.pairing import STAGES
 
-STATES = ("done", "running", "waiting", "failed", "skipped")
+STATES = ("done", "submitted", "waiting", "failed", "skipped")
 
 
 def current_comparisons(store: Store, names: Sequence[str]) -> dict[str, list[Comparison]]:
@@ -59,7 +59,7 @@ def _stage_counts(store: Store, name: str) -> Counter[tuple[str, str]]:
         if key in stored:
             return "failed" if stored[key]["status"] == "failed" else "done"
         if key in running:
-            return "running"
+            return "submitted"
         if key in failures and failures[key].permanent:
             return "failed"
         return "skipped" if is_given_up else "waiting"

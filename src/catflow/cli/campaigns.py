@@ -94,7 +94,7 @@ def advance(
 
 
 def status(campaigns: Campaigns = None) -> None:
-    """Show what is done, running, waiting and failed."""
+    """Show what is done, submitted, waiting and failed."""
     from catflow.campaigns.status import current_comparisons, describe
 
     with _existing_store() as store:

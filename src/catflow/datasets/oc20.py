@@ -46,7 +46,7 @@ def _atoms(record: dict[str, Any], index: int) -> Atoms:
     )
     names = ("sid", "fid", "y", "y_init", "y_relaxed")
     atoms.info = {name: values[name].item() for name in names if name in values}
-    atoms.info["id"] = "_".join(str(atoms.info[n]) for n in names[:2] if n in values) or str(index)
+    atoms.info["id"] = "-".join(str(atoms.info[n]) for n in names[:2] if n in values) or str(index)
     if REFERENCE in values:
         atoms.new_array(REFERENCE, values[REFERENCE].astype(float))
     labels = {"forces": values["force"].astype(float)} if "force" in values else {}

@@ -96,7 +96,9 @@ def to_atoms(system: System, original: Atoms | None = None) -> Atoms:
     )
     atoms.positions = system.positions
     atoms.set_tags(system.tags)
-    atoms.set_constraint(FixAtoms(mask=system.fixed) if system.fixed.any() else None)
+    # An empty constraint says that the subsurface is free on purpose.
+    needs_mask = system.fixed.any() or SUBSURFACE in system.tags
+    atoms.set_constraint(FixAtoms(mask=system.fixed) if needs_mask else None)
     atoms.info["id"] = system.id
     if system.reference is not None:
         atoms.set_array(REFERENCE, system.reference)

@@ -11,27 +11,32 @@ from catflow.structures.surface import facing, heights, open_axes, slab_axis
 from catflow.structures.system import ADSORBATE, SUBSURFACE, SURFACE, System
 
 NON_METALS = [atomic_numbers[s] for s in ["H", "C", "N", "O", "F", "P", "S", "Cl", "Br", "I"]]
-# In a slab of other non-metals, such as a sulfide, only these are taken for an adsorbate.
+# Adsorbates are made of these, so a slab that contains one may also have it adsorbed.
 LIGHT = NON_METALS[:4]
 SURFACE_DEPTH = 2.0  # Å below the top atom, as in OC20
-BURIED_DEPTH = 1.5  # Å: an adsorbate lies no deeper than this below the top of the slab
+PLANAR = 0.25  # Å: atoms whose heights differ by less are in one plane
 DETACHED = 3.5  # Å from the slab: so far out, an atom belongs to neither face
 HOW_TO_TAG = "set tags: 0 subsurface, 1 surface, 2 adsorbate"
 
 
 def has_oc20_tags(system: System) -> bool:
-    """False if there are no tags, or if they are the layer numbers of ASE's slab builders.
+    """False if there are no tags, or if they plainly mean something else.
 
-    ASE gives 0 to an adsorbate, 1 to the top layer and 2 to the next.
+    ASE's slab builders give 0 to an adsorbate, 1 to the top layer and 2 to the next.
     """
     numbers, tags = system.numbers, system.tags
     if not tags.any() or tags.min() < 0 or tags.max() > ADSORBATE:
         return False
-    zero, one, two = (numbers[tags == tag] for tag in range(3))
-    two_like_layers = len(one) > 0 and np.array_equal(np.sort(one), np.sort(two))
-    slab_is_tagged = not np.isin(numbers[tags > 0], LIGHT).any()
-    adsorbate_is_zero = len(zero) > 0 and np.isin(zero, LIGHT).all() and slab_is_tagged
-    return not (two_like_layers or adsorbate_is_zero)
+    one, two = numbers[tags == 1], numbers[tags == 2]
+    alike = np.array_equal(np.sort(one), np.sort(two)) or not np.isin(two, NON_METALS).any()
+    two_layers = len(one) == len(two) and alike
+    light = np.isin(numbers, LIGHT)
+    adsorbate_has_other_tag = (
+        light.any()
+        and not light.all()
+        and any(np.array_equal(light, tags == tag) for tag in (SUBSURFACE, SURFACE))
+    )
+    return not (two_layers or adsorbate_has_other_tag)
 
 
 def infer_tags(system: System) -> np.ndarray:
@@ -55,30 +60,27 @@ def infer_tags(system: System) -> np.ndarray:
 
 
 def _find_adsorbate(system: System, axis: int) -> np.ndarray:
-    """The atoms of each non-metal that occurs only on the outside of the slab."""
-    outer = np.isin(system.numbers, NON_METALS)
-    if outer.all():
+    """The atoms of each non-metal that occurs in only one half of the slab.
+
+    Depth would not do: on a rough surface, an adsorbate can lie far below the highest atom.
+    """
+    non_metal = np.isin(system.numbers, NON_METALS)
+    if non_metal.all():
         raise InputError(f"it has only non-metals, so slab and adsorbate look alike; {HOW_TO_TAG}")
-    _, z = heights(replace(system, tags=np.where(outer, ADSORBATE, SURFACE)), axis)
-    half = np.abs(z[~outer]).max()
+    _, z = heights(replace(system, tags=np.where(non_metal, ADSORBATE, SURFACE)), axis)
+    half = np.abs(z[~non_metal]).max()
     is_adsorbate = np.zeros(len(system), bool)
-    for number in np.unique(system.numbers[outer]):
-        atoms = system.numbers == number
-        above = z[atoms] > max(half - BURIED_DEPTH, 0)
-        below = z[atoms] < -max(half - BURIED_DEPTH, 0)
-        attached = np.abs(z[atoms]) < half + DETACHED
-        both_faces = (above & attached).any() and (below & attached).any()
-        if (above | below).all() and not both_faces and not system.fixed[atoms].all():
+    for number in np.unique(system.numbers[non_metal]):
+        atoms, symbol = system.numbers == number, chemical_symbols[number]
+        near = z[atoms & (np.abs(z) < half + DETACHED)]
+        if (near > PLANAR).all() or (near < -PLANAR).all():
             is_adsorbate |= atoms
+        elif number in LIGHT and (np.abs(near) > half + PLANAR).all():
+            raise InputError(f"{symbol} lies on both faces, as an adsorbate or as part of the slab; {HOW_TO_TAG}")
         elif number in LIGHT and not _ends_alike(z[atoms], half):
             raise InputError(
-                f"{chemical_symbols[number]} occurs both in the slab and on top of it, or on both "
-                f"faces, so the adsorbate cannot be told from the slab; {HOW_TO_TAG}"
-            )
-        elif number in LIGHT and (above | below).all() and not system.fixed[atoms].all():
-            raise InputError(
-                f"{chemical_symbols[number]} lies on both faces of the slab, as an adsorbate or as "
-                f"part of it; {HOW_TO_TAG}"
+                f"{symbol} occurs both in the slab and on top of it, so the adsorbate cannot be "
+                f"told from the slab; {HOW_TO_TAG}"
             )
     return is_adsorbate
 
@@ -86,7 +88,7 @@ def _find_adsorbate(system: System, axis: int) -> np.ndarray:
 def _ends_alike(z: np.ndarray, half: float) -> bool:
     """Whether an element sticks out of neither face, or as far out of one as of the other."""
     top, bottom = max(z.max() - half, 0), max(-z.min() - half, 0)
-    return abs(top - bottom) < 0.5
+    return abs(top - bottom) < 2 * PLANAR
 
 
 def _subsurface(system: System, axis: int) -> np.ndarray:
