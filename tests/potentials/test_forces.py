@@ -35,7 +35,7 @@ def test_where_atoms_lie_in_the_cell_does_not_matter(calculator, change):
     if change == "three lattice vectors":
         moved.positions[12] += 3 * moved.cell[1]
     elif change == "just outside":
-        moved.positions[0, 0] = -2.6e-5
+        moved.positions[8, 0] = -2.6e-5  # from 0
     else:
         moved.translate((17.3, -4.1, -3.0))
         moved.wrap()

@@ -61,7 +61,7 @@ def test_moving_or_turning_the_input_moves_or_turns_the_result(relaxed):
     rotation, shift = Rotation.random(rng=1).as_matrix(), np.array([5.0, -9.0, 14.0])
     moved = LARGE.copy()
     moved.positions[12] += 3 * moved.cell[0]
-    moved.positions[0, 0] = -2.6e-5
+    moved.positions[8, 0] = -2.6e-5  # from 0
     moved.cell, moved.positions = moved.cell[:] @ rotation, moved.positions @ rotation + shift
     end = catflow.relax([moved, SMALL])[0]
     end.cell, end.positions = LARGE.cell, (end.positions - shift) @ rotation.T

@@ -12,6 +12,9 @@ import optax
 from catflow.core.errors import InputError, unknown
 
 
+MIN_CURVATURE = 0.1  # eV/Å²
+
+
 class LBFGSState(NamedTuple):
     """The latest moves and changes of gradient (memory, atoms, 3), newest first."""
 
@@ -22,7 +25,7 @@ class LBFGSState(NamedTuple):
 
 
 def lbfgs(
-    memory: int = 20, stiffness: float = 10.0, max_move: float = 0.2
+    memory: int = 20, stiffness: float = 5.0, max_move: float = 0.2
 ) -> optax.GradientTransformation:
     """Limited-memory BFGS (Nocedal and Wright, algorithm 7.4), with moves of at most `max_move` Å.
 
@@ -38,7 +41,7 @@ def lbfgs(
         move, change = state.last_move, gradient - state.last_gradient
         length = jnp.vdot(move, move)
         curvature = jnp.vdot(move, change) / jnp.maximum(length, 1e-20)
-        change += jnp.maximum(0.02 * stiffness - curvature, 0) * move
+        change += jnp.maximum(MIN_CURVATURE - curvature, 0) * move
         moves = jnp.concatenate([move[None], state.moves[:-1]])
         changes = jnp.concatenate([change[None], state.changes[:-1]])
         step = _limited(-_inverse_hessian_times(gradient, moves, changes, stiffness), max_move)

@@ -50,7 +50,7 @@ _PAPER_EASY = Stage("easy", "adamw", 50, 0.03)
 
 PROTOCOLS = {
     "two_stage": Protocol(
-        (Stage("easy", "descent", 3, 0.05), _REFINE), skip_relaxed=True, easy_optional=True
+        (Stage("easy", "descent", 2, 0.05), _REFINE), skip_relaxed=True, easy_optional=True
     ),
     "mlff": Protocol((_REFINE,)),
     "paper_mlff": Protocol((Stage("force_field", "adamw", 1000, 0.005),)),

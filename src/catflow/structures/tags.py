@@ -76,7 +76,9 @@ def _find_adsorbate(system: System, axis: int) -> np.ndarray:
         if (near > PLANAR).all() or (near < -PLANAR).all():
             is_adsorbate |= atoms
         elif number in LIGHT and (np.abs(near) > half + PLANAR).all():
-            raise InputError(f"{symbol} lies on both faces, as an adsorbate or as part of the slab; {HOW_TO_TAG}")
+            raise InputError(
+                f"{symbol} lies on both faces, as an adsorbate or as part of the slab; {HOW_TO_TAG}"
+            )
         elif number in LIGHT and not _ends_alike(z[atoms], half):
             raise InputError(
                 f"{symbol} occurs both in the slab and on top of it, so the adsorbate cannot be "
