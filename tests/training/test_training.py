@@ -22,14 +22,14 @@ from catflow.training.train import train
 EMT = GenerateRecipe(
     teacher="ase.calculators.emt.EMT",
     extra_frames=4,
-    chemistry=Chemistry(surface_cells=["1x1"], adsorbates=["O"], alloy_share=0),
+    chemistry=Chemistry(hosts=["Pt"], facets=["100"], surface_cells=["1x1"], adsorbates=["C"]),
 )
 SCHEDULE = {
-    "steps": 120,
+    "steps": 600,
     "batch_atoms": 32,
     "learning_rate": 0.01,
     "warmup_steps": 5,
-    "validate_every": 40,
+    "validate_every": 200,
 }
 SIZE = {"latent": 16, "hidden": 16, "hidden_layers": 1, "layers": 1, "repeats": 2}
 
@@ -81,7 +81,7 @@ def test_the_easy_force_leads_to_the_wrapped_reference():
 
 
 def test_both_objectives_learn_and_a_finished_checkpoint_is_kept(data, cli):
-    stages = {"easy": SCHEDULE | {"noise": 0.1}, "force_field": SCHEDULE}
+    stages = {"easy": SCHEDULE | {"noise": 0.1}, "force_field": SCHEDULE | {"loss": "mae"}}
     Path("small.yaml").write_text(json.dumps({"architecture": SIZE, **stages}))
     command = ("train", "small.yaml", "--dataset", data, "-o", "model")
     assert cli(*command)[0] == 0
@@ -110,7 +110,7 @@ def test_interrupted_training_ends_like_unbroken_training(data, tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         train(settings, tmp_path / "broken")
     resumed = train(settings, tmp_path / "broken")
-    assert saved_steps == [40, 80, 120]
+    assert saved_steps == [200, 400, 600]
     assert resumed["force_field"].checksum == unbroken["force_field"].checksum
 
 

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+import warnings
 from importlib.metadata import version
 from typing import Annotated
 
@@ -59,6 +60,7 @@ def main() -> None:
     log = logging.getLogger("catflow")
     log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="jobflow")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
         app(prog_name="catflow")

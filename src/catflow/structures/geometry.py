@@ -1,5 +1,6 @@
 """Periodic geometry. Every distance in catflow uses the minimum image."""
 
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -27,7 +28,13 @@ def max_force(forces: np.ndarray, fixed: np.ndarray) -> float:
 
 def reduced_cell(cell: np.ndarray, pbc: np.ndarray) -> np.ndarray:
     """The shortest basis (3, 3) of the lattice, with unit normals on non-periodic axes."""
-    return np.asarray(minkowski_reduce(complete_cell(cell * pbc[:, None]), pbc)[0])
+    return _reduce(tuple(cell.flat), tuple(pbc)).copy()
+
+
+@lru_cache(maxsize=4096)  # the reduction is slow, and each structure needs it several times
+def _reduce(cell: tuple[float, ...], pbc: tuple[bool, ...]) -> np.ndarray:
+    periodic = np.reshape(cell, (3, 3)) * np.array(pbc)[:, None]
+    return np.asarray(minkowski_reduce(complete_cell(periodic), pbc)[0])
 
 
 def plane_spacings(cell: np.ndarray) -> np.ndarray:
