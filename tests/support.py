@@ -46,7 +46,7 @@ def ase_slab(layers=3, adsorbate="O", vacuum=8.0, size=(2, 2)):
 
 def tiny_adslab(name, shift=0.0):
     """Two hydrogen atoms, one fixed, with a reference: the cheapest input that pw.x takes."""
-    atoms = Atoms("H2", [(0, 0, 1), (0.1, 0, 1.9 + shift)], cell=(4, 4, 7), pbc=True, tags=[0, 2])
+    atoms = Atoms("H2", [(0, 0, 1), (0.1, 0, 1.9 + shift)], cell=(4, 4, 7), pbc=True, tags=[1, 2])
     atoms.set_constraint(FixAtoms([0]))
     atoms.new_array("pos_relaxed", np.array([(0, 0, 1), (0, 0, 1.8 + shift)]))
     atoms.info["id"] = name

@@ -1,14 +1,20 @@
+from dataclasses import replace
 from pathlib import Path
 
 import ase.io
 import numpy as np
 import pytest
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.constraints import FixAtoms
 from support import adslab, fixed_indices
 
 import catflow
 from catflow.datasets.files import read_systems
 from catflow.datasets.mini import ENTRIES, initial_structure
+from catflow.datasets.output import write_structures
 from catflow.datasets.trajectories import as_starting_points
+from catflow.structures.convert import from_atoms, to_atoms
+from catflow.structures.system import Energy
 
 
 @pytest.mark.parametrize(
@@ -57,8 +63,41 @@ def test_an_absent_oc20_split_says_where_it_goes(monkeypatch, tmp_path):
 
 
 def test_several_sites_in_one_file_are_no_trajectory():
-    ase.io.write("sites.traj", [adslab(offset=(x, 0, 2)) for x in (0, 0.3, 1.3)])
-    assert len(as_starting_points(read_systems(["sites.traj"]))) == 3
+    def starts(offsets, ids=(), forces=(1, 0.01)):
+        frames = [adslab(offset=(*offset, 2)) for offset in offsets]
+        for index, atoms in enumerate(frames):
+            atoms.calc = SinglePointCalculator(
+                atoms, energy=-index, forces=np.full((14, 3), forces[index])
+            )
+            atoms.info = {"id": ids[index]} if ids else {}
+        ase.io.write("frames.traj", frames)
+        return len(as_starting_points(read_systems(["frames.traj"])))
+
+    assert starts([(0, 0), (0.2, 0)]) == 1
+    assert starts([(0, 0), (0.64, 0.37)]) == 2
+    assert starts([(0, 0), (0.2, 0)], ids=["site0", "site1"]) == 2
+    assert starts([(0, 0), (0.2, 0)], forces=(0.02, 0.015)) == 2
+
+
+def test_ids_and_free_atoms_survive_extxyz():
+    names, structures = ["001", "1_0", "1.10", "T", "1323130", 'a "b" é'], []
+    for name in names:
+        atoms = adslab()
+        atoms.info = {"id": name, "energy": 5.0}
+        atoms.set_constraint(FixAtoms([]))
+        structures.append(
+            to_atoms(replace(from_atoms(atoms), energy=Energy(1, "total", "x")), atoms)
+        )
+    write_structures(Path("out.extxyz"), structures)
+    found = read_systems(["out.extxyz"])
+    assert [system.id for system in found] == names
+    assert [(system.fixed.any(), system.energy.value) for system in found] == [(False, 1)] * 6
+
+
+def test_selective_dynamics_can_free_every_atom():
+    ase.io.write("POSCAR", adslab())
+    Path("POSCAR").write_text(Path("POSCAR").read_text().replace(" F", " T"))
+    assert not read_systems(["POSCAR"])[0].fixed.any()
 
 
 def test_mini_is_what_its_definition_says():

@@ -11,7 +11,7 @@ from maggma.stores import MemoryStore
 from monty.json import MontyDecoder, MontyEncoder
 from support import CHEAP_QE, adslab, fixed_indices, tiny_adslab
 
-from catflow import RelaxAndValidateMaker
+from catflow import InputError, RelaxAndValidateMaker
 from catflow.dft.qe.settings import qe_settings
 from catflow.flows import single_point
 from catflow.flows.documents import SystemDoc
@@ -86,6 +86,21 @@ def test_a_key_changes_with_exactly_what_its_result_depends_on():
     assert changed_roles(max_steps=7) == {"relaxation", "predicted"}
     assert changed_roles(ecutwfc=13) == {"predicted", "reference"}
     assert changed_roles(replace(SYSTEM, reference=SYSTEM.reference + 0.01)) == {"reference"}
+
+
+@pytest.mark.parametrize(
+    ("reference", "cause"),
+    [
+        ([(0, 0, 1.8), (0, 0, 1)], "fixed atom 0 is 0.8 Å away"),
+        ([(0, 0, 1), (0, 0, 1)], "atoms 0 and 1 coincide"),
+        ([(0, 0, 1), (0, 0, np.nan)], "three finite numbers"),
+    ],
+)
+def test_a_reference_that_cannot_be_the_structures_is_refused(reference, cause):
+    atoms = tiny_adslab("a")
+    atoms.arrays["pos_relaxed"][:] = reference
+    with pytest.raises(InputError, match=f"structure a: .*{cause}"):
+        maker().make([atoms])
 
 
 @given(st.integers(0, 1), st.integers(0, 2), st.floats(1e-5, 0.2))

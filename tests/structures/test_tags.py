@@ -4,12 +4,12 @@ import ase.io
 import numpy as np
 import pytest
 from ase import Atoms
-from ase.build import bulk, molecule, surface
+from ase.build import bulk, graphene, molecule, surface
 from ase.constraints import FixAtoms, FixCartesian, FixedPlane
 from support import adslab, ase_slab, shared
 
 from catflow.core.errors import InputError
-from catflow.structures.convert import from_atoms, from_many, to_atoms
+from catflow.structures.convert import from_atoms, from_many
 
 
 @pytest.mark.parametrize("layers", [1, 2, 3, 4])
@@ -26,7 +26,7 @@ def test_the_log_says_what_was_inferred(caplog):
     from_many([adslab()])
     assert not caplog.text
     assert from_many([untagged], ["slab.cif"])[0].tags.tolist() == [0] * 8 + [1] * 4 + [2]
-    assert "slab.cif: structure 0: tags were absent or layer numbers" in caplog.text
+    assert "slab.cif: structure 0: tags were absent, partial or layer numbers" in caplog.text
     assert "subsurface atoms (tag 0) are fixed" in caplog.text
 
 
@@ -69,8 +69,22 @@ def test_other_uses_of_tags_are_not_taken_for_oc20s():
     assert from_atoms(alloy).tags.tolist() == [0] * 4 + [1] * 4
 
 
-def test_an_empty_constraint_keeps_everything_free():
-    assert not from_atoms(to_atoms(from_atoms(constrained(FixAtoms([]))))).fixed.any()
+@pytest.mark.parametrize("how", ["frozen slab", "only the adsorbate tagged"])
+def test_a_slab_always_has_a_surface(how):
+    atoms = ase_slab()
+    if how == "frozen slab":
+        atoms.set_constraint(FixAtoms(range(12)))
+    else:
+        atoms.set_tags([0] * 12 + [2])
+    system = from_atoms(atoms)
+    assert system.tags.tolist() == [0] * 8 + [1] * 4 + [2]
+    assert system.fixed.sum() == (12 if how == "frozen slab" else 8)
+
+
+def test_a_tagged_metal_adatom_is_no_layer():
+    atoms = ase_slab(adsorbate="Cu", size=(1, 1))
+    atoms.set_tags([0, 0, 1, 2])
+    assert from_atoms(atoms).tags.tolist() == [0, 0, 1, 2]
 
 
 def test_the_adsorbates_of_real_rough_surfaces_are_found():
@@ -94,6 +108,13 @@ def oxide(adsorbate):
     return slab
 
 
+def bridged_oxide():
+    """As on rutile (110), the slab's own oxygen sticks out nearly as far as the adsorbate."""
+    slab = oxide("O")
+    low, high = slab.positions[:, 2].min(), slab.positions[:-1, 2].max()
+    return slab + Atoms("O2", [(2.1, 2.1, high + 1.6), (2.1, 2.1, low - 1.6)])
+
+
 def test_the_oxygen_of_an_oxide_is_no_adsorbate():
     assert np.flatnonzero(from_atoms(oxide("H")).tags == 2).tolist() == [16]
 
@@ -109,6 +130,8 @@ def constrained(constraint):
     [
         (oxide("O"), "O occurs both in the slab and on top of it"),
         (ase_slab() + Atoms("O", [(0, 0, 6.5)]), "O lies on both faces"),
+        (bridged_oxide(), "O occurs both in the slab and on top of it"),
+        (graphene(size=(4, 4, 1), vacuum=8) + Atoms("Pt", [(0, 0, 10)]), "made of non-metals"),
         (bulk("Cu"), "no vacuum"),
         (constrained(FixedPlane([12], (0, 0, 1))), "FixedPlane constraint is not supported"),
         (constrained(FixCartesian([12], (1, 1, 0))), "either wholly fixed or free"),

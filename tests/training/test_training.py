@@ -1,6 +1,7 @@
 """From generated data to a checkpoint, with ASE's EMT as a quick teacher."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,8 @@ def test_generation_is_repeatable_and_keeps_what_exists(data, tmp_path):
     written = path.stat().st_mtime_ns
     assert len(generate(EMT, tmp_path, range(2, 4))) == 2
     assert path.stat().st_mtime_ns == written
+    with pytest.raises(catflow.InputError, match="another recipe"):
+        generate(replace(EMT, fmax=0.5), tmp_path, range(2, 4))
 
 
 def test_mini_and_the_tuning_set_stay_out_of_the_starters_data():
@@ -116,7 +119,7 @@ def test_interrupted_training_ends_like_unbroken_training(data, tmp_path, monkey
 
 def test_unlike_energies_are_not_learned_together(data, tmp_path):
     other = tmp_path / "other.extxyz"
-    other.write_text(min(Path(data).iterdir()).read_text().replace("emt.EMT", "other"))
+    other.write_text(min(Path(data).glob("*.extxyz")).read_text().replace("emt.EMT", "other"))
     settings = build(TrainRecipe, {"data": [data, str(other)], "force_field": SCHEDULE}, "test")
     with pytest.raises(catflow.InputError, match="unlike energies cannot be learned together"):
         train(settings, tmp_path / "model")

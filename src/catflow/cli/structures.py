@@ -1,7 +1,6 @@
 """`catflow relax` and `catflow inputs`: files in, files out, and no database."""
 
 import logging
-import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -16,9 +15,6 @@ log = logging.getLogger(__name__)
 
 inputs = typer.Typer(no_args_is_help=True, help="Write DFT input files.")
 
-# The formats that keep tags, constraints and each structure's status.
-FORMATS = {".extxyz": "extxyz", ".xyz": "extxyz", ".traj": "traj"}
-
 
 def relax(
     files: Files,
@@ -31,26 +27,17 @@ def relax(
     fmax: Annotated[float | None, Option(help="Stop below this force, in eV/Å.")] = None,
 ) -> None:
     """Relax structures with a learned potential."""
-    import ase.io
-
-    from catflow.core.paths import replacing
     from catflow.datasets.files import read_pairs
+    from catflow.datasets.output import check_output, write_structures
 
-    if output.suffix.lower() not in FORMATS:
-        raise InputError(f"{output}: the output must end in {', '.join(FORMATS)}")
     pairs = read_pairs(files)
-    if any(Path(source).resolve() == output.resolve() for source in {s.source for s, _ in pairs}):
-        raise InputError(f"{output}: this is an input, and would be overwritten")
-    nearest = next(folder for folder in output.absolute().parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"{output}: {nearest} is not a folder that can be written to")
+    check_output(output, (system.source for system, _ in pairs))
 
     from catflow.relaxation.api import relax_pairs
     from catflow.relaxation.protocols import DEFAULT_PROTOCOL
 
     relaxed = relax_pairs(pairs, potential, protocol or DEFAULT_PROTOCOL, max_steps, fmax)
-    with replacing(output) as scratch:
-        ase.io.write(scratch, relaxed, format=FORMATS[output.suffix.lower()])
+    write_structures(output, relaxed)
     counts = Counter(atoms.info["status"] for atoms in relaxed)
     counts.update(
         name for atoms in relaxed for name in atoms.info.get("anomalies", "").split(",") if name

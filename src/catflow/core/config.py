@@ -1,6 +1,7 @@
 """YAML recipes and presets, checked against the dataclasses that they fill."""
 
 import dataclasses
+import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -69,7 +70,9 @@ def build(cls: type[T], data: Mapping[str, Any], source: str) -> T:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        return TypeAdapter(cls).validate_python(data, extra="forbid")
+        # As strict JSON, `true` is no number and a number is no text, but a mapping is a dataclass.
+        text = json.dumps(data, default=str)
+        return TypeAdapter(cls).validate_json(text, strict=True, extra="forbid")
     except ValidationError as error:
         first = error.errors()[0]
         path = [str(part) for part in first["loc"]]
@@ -95,5 +98,5 @@ def _keys(cls: Any, path: list[str]) -> list[str]:
 def _parse(text: bytes | str, source: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, RecursionError) as error:
+    except (YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{source}: not valid YAML: {one_line(error)}") from None

@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import ase.io
 from ase import Atoms
-from ase.io.formats import UnknownFileTypeError
+from ase.io.formats import UnknownFileTypeError, filetype, open_with_compression
 
 from catflow.core.errors import InputError, one_line
 from catflow.core.paths import data_dir
 from catflow.datasets.mini import MINI_FILE
 from catflow.datasets.oc20 import read_lmdb
-from catflow.structures.convert import from_many, to_atoms
+from catflow.structures.convert import ALL_FREE, from_many, to_atoms
 from catflow.structures.system import System
 
 # Where OC20's IS2RE archive keeps its validation splits.
@@ -104,12 +105,22 @@ def _read_file(path: Path, selection: slice) -> list[Atoms]:
         raise InputError(f"{path}: it is empty, or in no format that ASE knows") from error
     except Exception as error:  # ASE's many readers share no exception
         raise InputError(f"{path}: it cannot be read: {one_line(error)}") from error
+    if len(found) == 1 and not found[0].constraints and _is_selective_poscar(path):
+        found[0].info[ALL_FREE] = True
     stem = Path(path.name.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")).stem
     for index, atoms in enumerate(found):
         atoms.info.setdefault("id", stem if len(found) == 1 else f"{stem}-{index}")
     if not found[selection]:
         raise InputError(f"{path}: it has {len(found)} structures, and none is selected")
     return found[selection]
+
+
+def _is_selective_poscar(path: Path) -> bool:
+    """ASE reads selective dynamics that frees every atom as if there were none."""
+    if filetype(str(path)) != "vasp":
+        return False
+    with open_with_compression(str(path)) as file:
+        return any(line.strip().lower().startswith("sel") for line in islice(file, 6, 8))
 
 
 def _with_unique_ids(systems: list[System]) -> list[System]:

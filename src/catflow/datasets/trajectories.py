@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from catflow.structures.geometry import displacement
+from catflow.structures.geometry import displacement, max_force
 from catflow.structures.system import System
 
 log = logging.getLogger(__name__)
 
-MAX_TRAJECTORY_STEP = 0.7  # Å; neighbouring adsorption sites are further apart
+TYPICAL_STEP = 0.3  # Å at most. A few steps of real relaxations are as long as from site to site.
 
 
 def as_starting_points(systems: list[System]) -> list[System]:
@@ -33,15 +33,23 @@ def as_starting_points(systems: list[System]) -> list[System]:
 
 
 def _is_trajectory(frames: list[System]) -> bool:
-    """Whether these are the same atoms, with forces, going downhill in small steps."""
+    """Whether these are frames of one name, with labels, that settle downhill in small steps."""
     first, last = frames[0], frames[-1]
-    if len(frames) < 2 or first.energy is None or last.energy is None:
+    if first.energy is None or last.energy is None or first.forces is None or last.forces is None:
         return False
-    return last.energy.value < first.energy.value and all(
-        frame.forces is not None
-        and frame.reference is None
-        and np.array_equal(frame.numbers, first.numbers)
-        and np.allclose(frame.cell, first.cell)
-        and np.abs(displacement(previous, frame.positions)).max() < MAX_TRAJECTORY_STEP
-        for previous, frame in pairwise(frames)
+    settles = max_force(last.forces, last.fixed) < max_force(first.forces, first.fixed) / 2
+    return (
+        settles
+        and last.energy.value < first.energy.value
+        and len({frame.id.rpartition("-")[0] or frame.id for frame in frames}) == 1
+        and all(_same_atoms(frame, first) and frame.reference is None for frame in frames)
+        and np.median([_longest_move(*step) for step in pairwise(frames)]).item() < TYPICAL_STEP
     )
+
+
+def _same_atoms(first: System, second: System) -> bool:
+    return np.array_equal(first.numbers, second.numbers) and np.allclose(first.cell, second.cell)
+
+
+def _longest_move(previous: System, frame: System) -> float:
+    return np.linalg.norm(displacement(previous, frame.positions), axis=1).max()

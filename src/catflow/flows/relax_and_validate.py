@@ -12,7 +12,7 @@ from catflow.flows.documents import RelaxationDoc, SystemDoc
 from catflow.flows.relax import RelaxMaker
 from catflow.flows.single_point import SinglePointMaker
 from catflow.flows.summary import CompareMaker, SummaryMaker
-from catflow.structures.checks import defect
+from catflow.structures.checks import defect, require_sound_reference
 from catflow.structures.convert import from_many
 from catflow.structures.system import System
 
@@ -55,6 +55,7 @@ class RelaxAndValidateMaker(Maker):
         for system in systems:
             keys = {"relaxation": self.relax_maker.key(system)}
             if not defect(system):  # a defect fails the relaxation, and no DFT is spent on it
+                require_sound_reference(system)
                 maker = self.single_point_maker
                 calculation = plan_calculation(system, maker.qe)
                 keys["predicted"] = maker.key(system, calculation, keys["relaxation"])

@@ -11,7 +11,6 @@ import optax
 
 from catflow.core.errors import InputError, unknown
 
-
 MIN_CURVATURE = 0.1  # eV/Å²
 
 

@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from catflow.structures.geometry import pairs_within, plane_spacings, reduced_cell
+from catflow.core.errors import InputError
+from catflow.structures.geometry import displacement, pairs_within, plane_spacings, reduced_cell
 from catflow.structures.system import System
 
 MAX_ATOMS = 10_000
 MIN_DISTANCE = 0.4  # Å; the shortest chemical bond, that of H2, is 0.74
 MIN_CELL_WIDTH = 1.0  # Å
+MAX_FIXED_SHIFT = 0.5  # Å
 
 
 def malformation(system: System) -> str | None:
     """Why no geometry can be done on the system, or None."""
     if not len(system):
         return "it has no atoms"
-    for name, values in (("position", system.positions), ("reference position", system.reference)):
-        if values is not None and not np.isfinite(values).all():
-            return f"the {name} of atom {np.argwhere(~np.isfinite(values))[0, 0]} is not finite"
+    if not np.isfinite(system.positions).all():
+        atom = np.argwhere(~np.isfinite(system.positions))[0, 0]
+        return f"the position of atom {atom} is not finite"
     if not np.isfinite(system.cell).all():
         return "its cell is not finite"
     present = system.pbc | system.cell.any(axis=1)
@@ -36,3 +38,17 @@ def defect(system: System) -> str | None:
         first, second = sorted((i[0], j[0]))
         return f"atoms {first} and {second} coincide ({np.linalg.norm(vectors[0]):.2f} Å apart)"
     return None
+
+
+def require_sound_reference(system: System) -> None:
+    """Refuse a reference geometry that cannot be this system's."""
+    if system.reference is None:
+        return
+    moved = np.linalg.norm(displacement(system, system.reference), axis=1) * system.fixed
+    problem = defect(system.at(system.reference))
+    if moved.max() > MAX_FIXED_SHIFT:
+        problem = (
+            f"fixed atom {moved.argmax()} is {moved.max():.1f} Å away; is the atom order the same?"
+        )
+    if problem:
+        raise InputError(f"{system.label}: in its reference geometry, {problem}")

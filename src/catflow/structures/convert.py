@@ -12,11 +12,12 @@ from ase.constraints import FixAtoms, FixCartesian, FixScaled
 from catflow.core.errors import InputError
 from catflow.structures.checks import MAX_ATOMS, malformation
 from catflow.structures.system import SUBSURFACE, Energy, System, structure_label
-from catflow.structures.tags import has_oc20_tags, infer_tags
+from catflow.structures.tags import oc20_tags
 
 log = logging.getLogger(__name__)
 
 REFERENCE = "pos_relaxed"  # the per-atom array that holds a reference geometry, named as in OC20
+ALL_FREE = "all_free"  # in `info`, since files cannot hold an empty constraint
 
 
 def from_atoms(atoms: Atoms, name: str = "0", source: str = "") -> System:
@@ -30,12 +31,11 @@ def from_atoms(atoms: Atoms, name: str = "0", source: str = "") -> System:
         system = as_given(atoms, name, source)
         if malformation(system):
             return system  # it fails by itself later, and the other structures go on
-        tags = system.tags if has_oc20_tags(system) else infer_tags(system)
+        tags = oc20_tags(system)
     except InputError as error:
         raise InputError(f"{structure_label(source, name)}: {error}") from None
-    return replace(
-        system, tags=tags, fixed=system.fixed if atoms.constraints else tags == SUBSURFACE
-    )
+    has_mask = atoms.constraints or atoms.info.get(ALL_FREE)
+    return replace(system, tags=tags, fixed=system.fixed if has_mask else tags == SUBSURFACE)
 
 
 def from_many(atoms_list: Sequence[Atoms], sources: Sequence[str] = ()) -> list[System]:
@@ -48,7 +48,7 @@ def from_many(atoms_list: Sequence[Atoms], sources: Sequence[str] = ()) -> list[
     retagged = [s for atoms, s in pairs if not np.array_equal(atoms.get_tags(), s.tags)]
     pinned = [s for atoms, s in pairs if s.fixed.any() and not atoms.constraints]
     for changed, what in (
-        (retagged, "tags were absent or layer numbers, so they were inferred"),
+        (retagged, "tags were absent, partial or layer numbers, so they were inferred"),
         (pinned, "there were no constraints, so the subsurface atoms (tag 0) are fixed"),
     ):
         if changed:
@@ -62,8 +62,10 @@ def as_given(atoms: Atoms, name: str, source: str) -> System:
     if len(atoms) > MAX_ATOMS:
         raise InputError(f"it has {len(atoms):,} atoms, and the limit is {MAX_ATOMS:,}")
     reference = atoms.arrays.get(REFERENCE)
-    if reference is not None and reference.shape != atoms.positions.shape:
-        raise InputError(f"{REFERENCE} must have three numbers for each atom")
+    if reference is not None and (
+        reference.shape != atoms.positions.shape or not np.isfinite(reference).all()
+    ):
+        raise InputError(f"{REFERENCE} must have three finite numbers for each atom")
     stored = atoms.calc.results if isinstance(atoms.calc, SinglePointCalculator) else {}
     energy = None
     if "energy" in stored:
@@ -96,9 +98,9 @@ def to_atoms(system: System, original: Atoms | None = None) -> Atoms:
     )
     atoms.positions = system.positions
     atoms.set_tags(system.tags)
-    # An empty constraint says that the subsurface is free on purpose.
-    needs_mask = system.fixed.any() or SUBSURFACE in system.tags
-    atoms.set_constraint(FixAtoms(mask=system.fixed) if needs_mask else None)
+    atoms.set_constraint(FixAtoms(mask=system.fixed) if system.fixed.any() else None)
+    if SUBSURFACE in system.tags and not system.fixed.any():
+        atoms.info[ALL_FREE] = True
     atoms.info["id"] = system.id
     if system.reference is not None:
         atoms.set_array(REFERENCE, system.reference)
@@ -106,6 +108,10 @@ def to_atoms(system: System, original: Atoms | None = None) -> Atoms:
     if system.energy is not None:
         labels["energy"] = system.energy.value
         atoms.info |= {"energy_kind": system.energy.kind, "settings": system.energy.settings}
+    for name in labels:  # extxyz cannot hold two things of one name
+        for own in (atoms.info, atoms.arrays):
+            if name in own:
+                own[f"input_{name}"] = own.pop(name)
     if labels:
         atoms.calc = SinglePointCalculator(atoms, **labels)
     return atoms

@@ -19,55 +19,66 @@ DETACHED = 3.5  # Å from the slab: so far out, an atom belongs to neither face
 HOW_TO_TAG = "set tags: 0 subsurface, 1 surface, 2 adsorbate"
 
 
-def has_oc20_tags(system: System) -> bool:
+def oc20_tags(system: System) -> np.ndarray:
+    """Tags (n,): the system's own as far as they are OC20's, and otherwise inferred.
+
+    Fixed atoms are the subsurface, unless they are none or all of the slab.
+    """
+    if not _has_oc20_tags(system):
+        system = replace(system, tags=np.where(_adsorbate(system), ADSORBATE, SURFACE))
+    elif SURFACE in system.tags:
+        return system.tags
+    slab, axis = system.tags != ADSORBATE, slab_axis(system)
+    subsurface = system.fixed
+    if axis is not None and len(set(system.fixed[slab])) == 1:
+        subsurface = _subsurface(system, axis)
+    return np.where(slab, np.where(subsurface, SUBSURFACE, SURFACE), ADSORBATE)
+
+
+def _has_oc20_tags(system: System) -> bool:
     """False if there are no tags, or if they plainly mean something else.
 
-    ASE's slab builders give 0 to an adsorbate, 1 to the top layer and 2 to the next.
+    ASE's slab builders give 0 to an adsorbate, 1 to the top layer and 2 to the one below.
     """
-    numbers, tags = system.numbers, system.tags
+    numbers, tags, z = system.numbers, system.tags, system.positions[:, 2]
     if not tags.any() or tags.min() < 0 or tags.max() > ADSORBATE:
         return False
     one, two = numbers[tags == 1], numbers[tags == 2]
     alike = np.array_equal(np.sort(one), np.sort(two)) or not np.isin(two, NON_METALS).any()
-    two_layers = len(one) == len(two) and alike
+    if len(one) == len(two) and alike and z[tags == 2].max() < z[tags == 1].min():
+        return False
     light = np.isin(numbers, LIGHT)
-    adsorbate_has_other_tag = (
-        light.any()
-        and not light.all()
-        and any(np.array_equal(light, tags == tag) for tag in (SUBSURFACE, SURFACE))
-    )
-    return not (two_layers or adsorbate_has_other_tag)
+    marked = any(np.array_equal(light, tags == tag) for tag in (SUBSURFACE, SURFACE))
+    return not (marked and light.any() and not light.all())
 
 
-def infer_tags(system: System) -> np.ndarray:
-    """Tags (n,) from elements and heights. Fixed atoms, if there are any, are the subsurface."""
-    untagged = replace(system, tags=np.full(len(system), SURFACE))
+def _adsorbate(system: System) -> np.ndarray:
+    """Which atoms (n,) are the adsorbate, judged by elements and heights."""
+
+    def with_adsorbate(atoms: np.ndarray) -> System:
+        return replace(system, tags=np.where(atoms, ADSORBATE, SURFACE))
+
     non_metal = np.isin(system.numbers, NON_METALS)
-    tags = np.where(non_metal, ADSORBATE, SURFACE)
-    if non_metal.all() and len(open_axes(untagged)) > 1:
-        return tags  # a molecule
-    axis = slab_axis(untagged)
-    if axis is None and not non_metal.all():
-        axis = slab_axis(replace(system, tags=tags))
+    axis = slab_axis(with_adsorbate(np.zeros_like(non_metal)))
     if axis is None:
-        if not open_axes(replace(system, tags=tags)):
+        axis = slab_axis(with_adsorbate(non_metal))
+    if axis is None:
+        if not open_axes(with_adsorbate(non_metal)):
             raise InputError(f"it has no vacuum, so it is no slab; add some, or {HOW_TO_TAG}")
-        return np.where(system.fixed & ~non_metal, SUBSURFACE, tags)  # a cluster or a wire
-    is_adsorbate = _find_adsorbate(system, axis)
-    tagged = replace(system, tags=np.where(is_adsorbate, ADSORBATE, SURFACE))
-    subsurface = system.fixed if system.fixed.any() else _subsurface(tagged, axis)
-    return np.where(subsurface & ~is_adsorbate, SUBSURFACE, tagged.tags)
+        return non_metal  # a molecule, a cluster or a wire
+    found = non_metal if non_metal.all() else _on_one_side(with_adsorbate(non_metal), axis)
+    if found.all() or slab_axis(with_adsorbate(found)) != axis:
+        raise InputError(f"its slab is made of non-metals, like an adsorbate; {HOW_TO_TAG}")
+    return found
 
 
-def _find_adsorbate(system: System, axis: int) -> np.ndarray:
+def _on_one_side(system: System, axis: int) -> np.ndarray:
     """The atoms of each non-metal that occurs in only one half of the slab.
 
     Depth would not do: on a rough surface, an adsorbate can lie far below the highest atom.
     """
     non_metal = np.isin(system.numbers, NON_METALS)
-    if non_metal.all():
-        raise InputError(f"it has only non-metals, so slab and adsorbate look alike; {HOW_TO_TAG}")
-    _, z = heights(replace(system, tags=np.where(non_metal, ADSORBATE, SURFACE)), axis)
+    _, z = heights(system, axis)
     half = np.abs(z[~non_metal]).max()
     is_adsorbate = np.zeros(len(system), bool)
     for number in np.unique(system.numbers[non_metal]):
@@ -88,9 +99,10 @@ def _find_adsorbate(system: System, axis: int) -> np.ndarray:
 
 
 def _ends_alike(z: np.ndarray, half: float) -> bool:
-    """Whether an element sticks out of neither face, or as far out of one as of the other."""
+    """Whether an element sticks out of neither face, or out of both in the same way."""
     top, bottom = max(z.max() - half, 0), max(-z.min() - half, 0)
-    return abs(top - bottom) < 2 * PLANAR
+    as_many = (z > half + 2 * PLANAR).sum() == (z < -half - 2 * PLANAR).sum()
+    return as_many and abs(top - bottom) < 2 * PLANAR
 
 
 def _subsurface(system: System, axis: int) -> np.ndarray:

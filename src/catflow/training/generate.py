@@ -1,6 +1,6 @@
 """Training data from a teacher: relaxations of random adslabs, and frames around them."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import ase.io
@@ -12,6 +12,8 @@ from ase.data import covalent_radii
 from ase.neighborlist import neighbor_list
 from ase.optimize import BFGS
 
+from catflow.core.errors import InputError
+from catflow.core.hashing import digest
 from catflow.core.paths import replacing
 from catflow.core.progress import progress_bar
 from catflow.potentials.teacher import NEQUIX, load_teacher
@@ -39,6 +41,7 @@ def generate(recipe: GenerateRecipe, folder: Path, indices: range) -> list[Path]
     paths = {index: folder / f"{recipe.seed}-{index:06d}.extxyz" for index in indices}
     missing = {index: path for index, path in paths.items() if not path.exists()}
     teacher = load_teacher(recipe.teacher)
+    _claim(folder, recipe)
     with progress_bar("Labelling", len(missing), "adslabs") as bar:
         for index, path in missing.items():
             frames = label_adslab(recipe, teacher, np.random.default_rng([recipe.seed, index]))
@@ -47,6 +50,15 @@ def generate(recipe: GenerateRecipe, folder: Path, indices: range) -> list[Path]
                     ase.io.write(scratch, frames, format="extxyz")
             bar.update()
     return [path for path in paths.values() if path.exists()]
+
+
+def _claim(folder: Path, recipe: GenerateRecipe) -> None:
+    """Make sure that the files that will be kept came from this recipe."""
+    marker, settings = folder / f".recipe-{recipe.seed}", digest(asdict(replace(recipe, adslabs=0)))
+    if marker.exists() and marker.read_text() != settings:
+        raise InputError(f"{folder} holds adslabs of another recipe with this seed")
+    with replacing(marker) as scratch:
+        scratch.write_text(settings)
 
 
 def label_adslab(

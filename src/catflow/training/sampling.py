@@ -1,5 +1,6 @@
 """Random adslabs for a teacher to label."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -46,6 +47,10 @@ class Chemistry:
             for name in names:
                 if name not in valid:
                     raise InputError(unknown(kind, name, valid))
+        for name in (*self.only, *self.exclude):
+            parts = re.fullmatch(r"(\w+)/(?:[A-Z][a-z]?)+\((\d+)\)", name)
+            if not parts or parts[1] not in ADSORBATES or parts[2] not in FACETS:
+                raise InputError(f"{name!r} is no combination such as 'CO/Pt(111)'")
 
     def allows(self, name: str) -> bool:
         """Whether the surface-adsorbate combination `name` may be drawn."""

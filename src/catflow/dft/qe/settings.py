@@ -31,6 +31,8 @@ class QESettings:
     def __post_init__(self) -> None:
         require_positive(self, "ecutwfc", "ecutrho", "kpoint_length", "degauss")
         require_positive(self, "mixing_beta", "conv_thr", "electron_maxstep")
+        if self.mixing_beta > 1:
+            raise InputError(f"mixing_beta is a fraction, and cannot be {self.mixing_beta:g}")
         if (self.ecutwfc or 0) > 250:
             raise InputError(f"ecutwfc is in Ry, and {self.ecutwfc:g} looks like eV")
 
