@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -72,6 +73,14 @@ def test_bad_input_gets_one_line_and_exit_code_2_before_any_work(command, messag
     assert result.stderr.startswith(f"error: {message}")
     assert not home_dir().exists()
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_python_examples_of_the_readme_and_the_relaxation_page_run():
+    root, names = Path(__file__).parents[2], {}
+    pages = (root / "README.md").read_text() + (root / "docs" / "relaxation.md").read_text()
+    for example in re.findall(r"```python\n(.*?)```", pages, re.DOTALL):
+        exec(example, names)
+        assert [atoms.info["status"] for atoms in names["relaxed"]] == ["converged"] * 6
 
 
 def test_the_demos_plan(cli):

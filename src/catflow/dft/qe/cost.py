@@ -6,7 +6,7 @@ from ase.data import chemical_symbols
 from catflow.dft.qe.inputs import Calculation
 from catflow.structures.system import System
 
-# Fitted to the runs listed in docs/dft.md.
+# Set by CO/Pt(111) of `mini`; docs/measurements.md compares the estimate with other runs.
 SECONDS_PER_UNIT = 8e-7
 CUBIC_FROM = 400  # electrons at which linear algebra costs as much as the Fourier transforms
 
