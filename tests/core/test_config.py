@@ -36,10 +36,11 @@ def test_a_wrong_setting_is_named(assignment, message):
 
 
 def test_a_recipe_as_an_editor_saves_it():
-    text = "qe:\r\n  preset: coarse\r\n  conv_thr: 1e-7\r\nname: Å\r\n"
+    text = "qe:\r\n  preset: coarse\r\n  conv_thr: 1e-7\r\nname: Å\r\nsample: '3'\r\nids: [12]\r\n"
     Path("mine.yaml").write_text(text, encoding="utf-8-sig", newline="")
     recipe = load_recipe("mine.yaml", {})
     assert (recipe.qe.conv_thr, recipe.qe.ecutwfc, recipe.name) == (1e-7, 30, "Å")
+    assert (recipe.sample, recipe.ids) == (3, ["12"])
     assert recipe.qe.preset == "coarse conv_thr=1e-07"
 
 

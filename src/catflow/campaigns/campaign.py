@@ -135,7 +135,7 @@ def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
 
 
 def _by_id(systems: list[System], recipe: Recipe) -> dict[int, System]:
-    wanted, ids = {str(name) for name in recipe.ids}, {system.id for system in systems}
+    wanted, ids = set(recipe.ids), {system.id for system in systems}
     if missing := sorted(wanted - ids):
         raise InputError(f"{recipe.dataset}: {unknown('structure', missing[0], ids)}")
     return {index: s for index, s in enumerate(systems) if not wanted or s.id in wanted}

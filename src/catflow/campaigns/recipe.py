@@ -32,7 +32,7 @@ class Recipe:
     relax: RelaxSettings = field(default_factory=RelaxSettings)
     dataset: str | None = None
     name: str | None = None
-    ids: list[str | int] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
     sample: int | None = None
     seed: int = 0
 

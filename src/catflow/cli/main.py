@@ -61,6 +61,7 @@ def main() -> None:
     log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)
     warnings.filterwarnings("ignore", category=FutureWarning, module="jobflow")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
         app(prog_name="catflow")

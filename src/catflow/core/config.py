@@ -1,7 +1,6 @@
 """YAML recipes and presets, checked against the dataclasses that they fill."""
 
 import dataclasses
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -70,9 +69,7 @@ def build(cls: type[T], data: Mapping[str, Any], source: str) -> T:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        # As strict JSON, `true` is no number and a number is no text, but a mapping is a dataclass.
-        text = json.dumps(data, default=str)
-        return TypeAdapter(cls).validate_json(text, strict=True, extra="forbid")
+        return TypeAdapter(cls).validate_python(_as_text(data), extra="forbid")
     except ValidationError as error:
         first = error.errors()[0]
         path = [str(part) for part in first["loc"]]
@@ -85,6 +82,15 @@ def build(cls: type[T], data: Mapping[str, Any], source: str) -> T:
         else:
             problem = f"{first['msg']}, not {first['input']!r}"
         raise InputError(": ".join(filter(None, [source, ".".join(path), problem]))) from None
+
+
+def _as_text(value: Any) -> Any:
+    """Leave it to the field what a value is: "35" can be a number, 111 a name, and true neither."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return None if value is None else str(value)
 
 
 def _keys(cls: Any, path: list[str]) -> list[str]:
