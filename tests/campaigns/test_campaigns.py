@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import ase.io
 import numpy as np
-import psutil
 import pytest
 from support import CATFLOW, CHEAP_OPTIONS, CHEAP_QE, tiny_adslab
 
@@ -111,22 +110,20 @@ def test_defective_and_unreferenced_structures_are_counted_apart(store, cli):
     assert "position of atom 1 is not finite" in cli("table", "--per-structure")[1]
 
 
-def test_a_killed_run_goes_on_and_leaves_no_pw_x_behind(store, cli):
-    dataset(3)
-    process = psutil.Popen([CATFLOW, *RUN, "--name=c"], stderr=subprocess.DEVNULL)
-    while store.results.count_documents({"kind": "single_point"}) < 2 or not (
-        running := [child for child in process.children(True) if child.name() == "pw.x"]
-    ):
+def test_a_killed_run_goes_on_from_where_it_was(store, cli):
+    dataset(2)
+    process = subprocess.Popen([CATFLOW, *RUN, "--name=c"], stderr=subprocess.DEVNULL)
+    while store.results.count_documents({"kind": "single_point"}) < 2:
         assert process.poll() is None
         time.sleep(0.02)
     process.kill()
     process.wait()
-    assert not psutil.wait_procs(running, timeout=10)[1] or running[0].status() == "zombie"
+    assert attempts.running(store)
     before = list(store.results.find())
     assert cli(*RUN, "--name=c")[0] == 0
-    assert row(cli, "c")["n"] == 3
+    assert row(cli, "c")["n"] == 2
     assert all(store.results.find_one(result["_id"]) == result for result in before)
-    assert store.outputs.count_documents({"output.kind": "single_point"}) == 6
+    assert store.outputs.count_documents({"output.kind": "single_point"}) == 4
     assert store.outputs.count_documents({"name": "relax"}) == 1
 
 

@@ -1,12 +1,15 @@
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import ase.io
 import numpy as np
+import psutil
 import pytest
 from ase.build import molecule
 from ase.io.espresso import read_fortran_namelist
-from support import CHEAP_QE, adslab, shared, tiny_adslab
+from support import CATFLOW, CHEAP_QE, adslab, shared, tiny_adslab
 
 from catflow.core import programs
 from catflow.core.errors import InputError
@@ -94,6 +97,28 @@ def test_pw_x_on_two_ranks_agrees_with_one_and_with_its_own_log(monkeypatch):
     xml.write_bytes(xml.read_bytes()[:-500])
     with pytest.raises(PWError, match="no complete XML"):
         read_result(xml)
+
+
+def test_pw_x_does_not_outlive_a_killed_catflow():
+    def running():
+        found = psutil.process_iter(["name", "cwd"])
+        return [
+            p for p in found if p.info["name"] == "pw.x" and str(Path.cwd()) in str(p.info["cwd"])
+        ]
+
+    # With the default preset, this structure takes pw.x minutes.
+    process = subprocess.Popen(
+        [CATFLOW, "run", "relax_and_validate", "--dataset=mini", "--id=CO_Pt111"]
+    )
+    while not running():
+        assert process.poll() is None
+        time.sleep(0.1)
+    process.kill()
+    process.wait()
+    deadline = time.monotonic() + 15
+    while running() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not running()
 
 
 def test_an_unconverged_scf_gives_no_energy():

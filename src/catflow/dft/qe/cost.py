@@ -6,8 +6,8 @@ from ase.data import chemical_symbols
 from catflow.dft.qe.inputs import Calculation
 from catflow.structures.system import System
 
-# Set by CO/Pt(111) of `mini`; docs/measurements.md compares the estimate with other runs.
-SECONDS_PER_UNIT = 8e-7
+# Chosen to lie between the two runs in docs/measurements.md.
+SECONDS_PER_UNIT = 1.5e-6
 CUBIC_FROM = 400  # electrons at which linear algebra costs as much as the Fourier transforms
 
 
