@@ -26,7 +26,7 @@ CATFLOW = Path(sys.executable).with_name("catflow")
 
 
 def adslabs(count: int) -> list[Atoms]:
-    """Adslabs of 13 to 48 atoms."""
+    """Adslabs of 2×2 to 3×3 cells."""
     rng, chemistry = np.random.default_rng(99), Chemistry(surface_cells=["2x2", "3x2", "3x3"])
     return [
         place_randomly(*draw_surface(chemistry, rng), rng, (0.0, 0.9), 15) for _ in range(count)
