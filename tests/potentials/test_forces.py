@@ -88,4 +88,4 @@ def test_ases_optimisers_work_on_an_untagged_slab(caplog):
 
 def test_the_default_size_is_the_papers():
     shapes = jax.eval_shape(lambda: initial_params(Architecture(), 0))
-    assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == pytest.approx(35e6, rel=0.15)
+    assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == pytest.approx(38e6, rel=0.01)

@@ -8,7 +8,7 @@ from catflow.core.errors import InputError, require_positive
 
 @dataclass(frozen=True)
 class Architecture:
-    """The defaults are the paper's network (32 M parameters), with faded edges."""
+    """The defaults are the paper's network (38 M parameters), with faded edges."""
 
     cutoff: float = 6.0  # Å
     neighbours: int = 20
