@@ -12,7 +12,7 @@ from pymongo.errors import PyMongoError
 from tqdm import tqdm
 
 from catflow.campaigns import attempts
-from catflow.campaigns.collect import collect_jobs
+from catflow.campaigns.collect import collect, collect_jobs
 from catflow.campaigns.store import CLIENT_OPTIONS, Store
 from catflow.core.errors import InputError, one_line
 from catflow.core.paths import home_dir, safe_name
@@ -44,7 +44,7 @@ def run_jobs(
                 collect_jobs(store, [job.uuid])
             bar.update(results[job.uuid])
     finally:
-        collect_jobs(store, list(results))
+        collect(store)  # an interruption may have come between a job and its collection
         attempts.close(store, {"job": {"$in": list(results)}}, "lost")
 
 

@@ -63,11 +63,7 @@ class PrivateServer:
     def uri(self) -> str | None:
         """The URI, if the server is running."""
         process = self._process()
-        if process is None:
-            return None
-        path = _socket_of(process)
-        self._await_socket(process, path)
-        return f"mongodb://{quote(str(path), safe='')}/catflow"
+        return None if process is None else self._uri_when_ready(process, _socket_of(process))
 
     def _process(self) -> psutil.Process | None:
         with suppress(OSError, ValueError, psutil.Error):
@@ -95,15 +91,14 @@ class PrivateServer:
                 start_new_session=True,  # so that Ctrl-C leaves it to be stopped in good order
             )
         (self.folder / "pid").write_text(str(process.pid))
-        self._await_socket(process, sockets / "m.sock")
-        return self.uri() or ""
+        return self._uri_when_ready(process, sockets / "m.sock")
 
-    def _await_socket(self, process: psutil.Process, path: Path) -> None:
+    def _uri_when_ready(self, process: psutil.Process, path: Path) -> str:
         deadline = time.monotonic() + START_TIMEOUT
         while _is_alive(process) and time.monotonic() < deadline:
             with socket.socket(socket.AF_UNIX) as probe:
                 if probe.connect_ex(str(path)) == 0:
-                    return
+                    return f"mongodb://{quote(str(path), safe='')}/catflow"
             time.sleep(0.02)
         raise CatflowError(f"mongod did not start; see {self.folder / 'mongod.log'}")
 

@@ -1,6 +1,6 @@
 """Where campaigns stand. It needs neither jobflow nor JAX, so it answers quickly."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from tabulate import tabulate
@@ -18,7 +18,7 @@ STATES = ("done", "submitted", "waiting", "failed", "skipped")
 
 def current_comparisons(store: Store, names: Sequence[str]) -> dict[str, list[Comparison]]:
     """Collect, and return the comparisons of the named campaigns, or of all."""
-    names = [store.campaign(name)["_id"] for name in names] or store.campaign_names()
+    names = store.campaign_names(names)
     collect(store)
     for name in names:
         join(store, name)
@@ -42,8 +42,12 @@ def describe(store: Store, name: str, pairs: list[Comparison]) -> str:
         f"{name}: {finished} of {len(pairs)} structures finished",
         tabulate(rows, ["stage", *STATES]),
     ]
-    for reason, count in Counter(pair.reason for pair in pairs if pair.reason).most_common():
-        ids = [pair.id for pair in pairs if pair.reason == reason]
+    by_reason = defaultdict(list)
+    for pair in pairs:
+        if pair.reason:
+            by_reason[pair.reason].append(pair.id)
+    for reason, ids in sorted(by_reason.items(), key=lambda group: -len(group[1])):
+        count = len(ids)
         lines.append(f"{count} failed in {reason} ({', '.join(ids[:3])}{', ...' * (count > 3)})")
     if left_out := store.campaign(name)["left_out"]:
         lines.append(f"{left_out} left out, as the potential was trained on them")

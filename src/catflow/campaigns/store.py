@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
 from typing import Any
@@ -47,8 +47,10 @@ class Store:
             return found
         raise InputError(unknown("campaign", name, self.campaign_names()))
 
-    def campaign_names(self) -> list[str]:
-        """All names, oldest first."""
+    def campaign_names(self, chosen: Sequence[str] = ()) -> list[str]:
+        """The `chosen` names, each of which must exist; without any, all, oldest first."""
+        if chosen:
+            return [self.campaign(name)["_id"] for name in chosen]
         return [found["_id"] for found in self.campaigns.find({}, ["_id"]).sort("created")]
 
     def find_results(

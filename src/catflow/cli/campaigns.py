@@ -84,10 +84,9 @@ def advance(
 ) -> None:
     """Collect results, run one round of what is missing, and summarise."""
     from catflow.campaigns import planner
-    from catflow.campaigns.status import current_comparisons
 
     with _existing_store() as store:
-        names = list(current_comparisons(store, campaigns or []))
+        names = store.campaign_names(campaigns or [])
         for name in names:
             (planner.run_to_end if watch else planner.advance)(store, name, retry_failed)
         _finish(store, names)

@@ -25,8 +25,7 @@ def compare(
     if relaxation:
         comparison.relaxation_status, comparison.steps = relaxation.status, relaxation.steps
         comparison.anomalies = relaxation.anomalies
-    results = {"relaxation": relaxation, "predicted": predicted, "reference": reference}
-    for role, result in results.items():
+    for role, result in zip(STAGES, (relaxation, predicted, reference), strict=True):
         if result and result.status == "failed":
             return failed(comparison, role, result.reason)
     if not relaxation or not predicted or (structure.reference and not reference):

@@ -9,6 +9,7 @@ from jobflow import Flow, Job, Maker
 
 from catflow.dft.qe.inputs import plan_calculation
 from catflow.flows.documents import RelaxationDoc, SystemDoc
+from catflow.flows.pairing import STAGES
 from catflow.flows.relax import RelaxMaker
 from catflow.flows.single_point import SinglePointMaker
 from catflow.flows.summary import CompareMaker, SummaryMaker
@@ -39,10 +40,7 @@ class RelaxAndValidateMaker(Maker):
         documents, keys = [SystemDoc.of(system) for system in systems], self.keys(systems)
         wanted = {key: 0 for roles in keys for key in roles.values()}
         jobs, outputs = self.calculations(list(zip(documents, keys, strict=True)), wanted, {})
-        columns = [
-            [outputs.get(roles.get(role, "")) for roles in keys]
-            for role in ("relaxation", "predicted", "reference")
-        ]
+        columns = [[outputs.get(roles.get(role, "")) for roles in keys] for role in STAGES]
         comparisons = self.compare_maker.make(documents, *columns)
         summary = self.summary_maker.make(comparisons.output)
         output = {"comparisons": comparisons.output, "summary": summary.output}

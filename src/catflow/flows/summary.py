@@ -8,7 +8,7 @@ from jobflow import JobConfig, Maker, OnMissing, job
 from catflow.analysis.comparison import Comparison
 from catflow.analysis.statistics import Summary, summarise
 from catflow.flows.documents import RelaxationDoc, SinglePointDoc, SystemDoc
-from catflow.flows.pairing import compare, failed
+from catflow.flows.pairing import STAGES, compare, failed
 
 
 @dataclass
@@ -30,7 +30,7 @@ class CompareMaker(Maker):
         for structure, *results in zip(structures, relaxations, predicted, references, strict=True):
             comparison = compare(structure, *results)  # type: ignore[arg-type]
             if comparison.status == "pending":
-                role = ("relaxation", "predicted", "reference")[results.index(None)]
+                role = list(STAGES)[results.index(None)]
                 comparison = failed(comparison, role, "its job gave no output")
             comparisons.append(comparison)
         return comparisons
