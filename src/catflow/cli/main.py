@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from tqdm import tqdm
 
-from catflow.cli import campaigns, models, services, structures
+from catflow.cli import campaigns, data, potentials, services, structures, training
 from catflow.core.errors import CatflowError, InputError
 
 app = typer.Typer(
@@ -26,12 +26,14 @@ for command in (
     campaigns.status,
     campaigns.table,
     structures.relax,
-    models.train,
+    training.train,
+    *potentials.COMMANDS,
     services.setup,
 ):
     app.command()(command)
 app.add_typer(structures.inputs, name="inputs")
-app.add_typer(models.data, name="data")
+data.data.command()(training.generate)
+app.add_typer(data.data, name="data")
 app.add_typer(services.db, name="db")
 
 

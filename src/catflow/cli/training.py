@@ -1,13 +1,10 @@
-"""`catflow train` and `catflow data`."""
+"""`catflow train` and `catflow data generate`."""
 
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from catflow.cli.options import Assignments, OutputFolder, RecipeName
-
-data = typer.Typer(no_args_is_help=True, help="List and generate data sets.")
 
 
 def train(
@@ -34,18 +31,6 @@ def train(
         )
 
 
-@data.command("list")
-def list_datasets() -> None:
-    """List the named data sets, and where each one is."""
-    from catflow.datasets.files import OC20_SPLITS, named_path
-
-    print("mini      built in")
-    for name in OC20_SPLITS:
-        path = named_path(name)
-        print(f"{name:<10}{path}{'' if path.exists() else ' (absent)'}")
-
-
-@data.command()
 def generate(
     recipe: RecipeName,
     output: OutputFolder,

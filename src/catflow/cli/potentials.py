@@ -1,0 +1,3 @@
+"""Commands that judge a potential."""
+
+COMMANDS: list = []
