@@ -1,26 +1,41 @@
 """Structures from users' files and folders, and from the named data sets."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import ase.io
 from ase import Atoms
 from ase.io.formats import UnknownFileTypeError, filetype, open_with_compression
 
 from catflow.core.errors import InputError, one_line
-from catflow.core.paths import data_dir
+from catflow.datasets import catalogue
 from catflow.datasets.mini import MINI_FILE
 from catflow.datasets.oc20 import read_lmdb
+from catflow.datasets.shard_reader import SUFFIX, ShardSet, shard_files
 from catflow.structures.convert import ALL_FREE, from_many, to_atoms
 from catflow.structures.system import System
 
-# Where OC20's IS2RE archive keeps its validation splits.
-OC20_SPLITS = {
-    name: f"is2re/all/val_{name}/data.lmdb" for name in ("id", "ood_ads", "ood_cat", "ood_both")
-}
+
+class Source(NamedTuple):
+    """A file or a folder of shards, and which of its structures are wanted."""
+
+    path: Path
+    selection: slice
+
+    @property
+    def is_shards(self) -> bool:
+        """Whether it is a shard or a folder of them."""
+        return self.path.suffix == SUFFIX or self.path.is_dir()
+
+    @property
+    def label(self) -> str:
+        """How messages name it."""
+        return "mini" if self.path == MINI_FILE else str(self.path)
 
 
 def read(path: str | Path) -> list[Atoms]:
@@ -37,82 +52,136 @@ def read(path: str | Path) -> list[Atoms]:
 
 def read_systems(paths: Iterable[str | Path]) -> list[System]:
     """The same as `read`, for several paths and as Systems."""
-    return [system for system, _ in read_pairs(paths)]
+    return [system for system, _ in _read(paths)]
 
 
 def read_pairs(paths: Iterable[str | Path]) -> list[tuple[System, Atoms]]:
     """Each System beside the Atoms that it was made from. Ids are unique."""
-    atoms_list, sources = [], []
-    for path in paths:
-        for file, selection in _files(str(path)):
-            found = _read_file(file, selection)
-            atoms_list += found
-            sources += ["mini" if file == MINI_FILE else str(file)] * len(found)
-    return list(zip(_with_unique_ids(from_many(atoms_list, sources)), atoms_list, strict=True))
+    return [(system, _as_atoms(system, original)) for system, original in _read(paths)]
 
 
-def _files(name: str) -> Iterator[tuple[Path, slice]]:
-    selection = slice(None)
-    if "@" in name and not Path(name).exists():
-        name, _, index = name.rpartition("@")
-        selection = _selection(name, index)
-    path = _locate(name)
-    files = [path]
-    if path.is_dir():
-        files = [file for file in sorted(path.iterdir()) if file.is_file()]
-        files = [f for f in files if not f.name.startswith(".") and not f.name.endswith("-lock")]
-        if not files:
-            raise InputError(f"{path}: the folder has no files")
-    return ((file, selection) for file in files)
+def sources(names: Iterable[str | Path]) -> Iterator[Source]:
+    """The files that names, paths and selections stand for."""
+    for name in map(str, names):
+        selection = slice(None)
+        if "@" in name and not Path(name).exists():
+            name, _, index = name.rpartition("@")
+            selection = _selection(name, index)
+        yield from (Source(path, selection) for path in _files(_locate(name)))
+
+
+def stream_atoms(source: Source) -> Iterator[Atoms]:
+    """The selected structures, each with an id, without holding the whole file."""
+    if source.is_shards:
+        return (_as_atoms(*pair) for pair in _from_shards(source))
+    if source.selection == slice(None):
+        return _numbered(source.path)
+    return _selected(source)
+
+
+def _read(paths: Iterable[str | Path]) -> list[tuple[System, Atoms | float]]:
+    """Systems beside their Atoms or, if they come from shards, only their `y_relaxed`."""
+    pairs: list[tuple[System, Atoms | float]] = []
+    for is_shards, group in groupby(sources(paths), key=lambda source: source.is_shards):
+        if is_shards:
+            pairs += chain.from_iterable(map(_from_shards, group))
+        else:
+            found = [(atoms, source.label) for source in group for atoms in stream_atoms(source)]
+            atoms_list, labels = zip(*found, strict=True)
+            pairs += zip(from_many(atoms_list, labels), atoms_list, strict=True)
+    systems = _with_unique_ids([system for system, _ in pairs])
+    return [(system, original) for system, (_, original) in zip(systems, pairs, strict=True)]
+
+
+def _from_shards(source: Source) -> Iterator[tuple[System, float]]:
+    shards = ShardSet(shard_files(source.path))
+    if source.selection == slice(None):
+        for shard in shards.shards:
+            yield from zip(shard, shard.relaxed_energies.tolist(), strict=True)
+    else:
+        for shard, row in map(shards.find, _indices(source, len(shards))):
+            yield shard[row], float(shard.relaxed_energies[row])
+
+
+def _as_atoms(system: System, original: Atoms | float) -> Atoms:
+    if isinstance(original, Atoms):
+        return original
+    atoms = to_atoms(system)
+    if not math.isnan(original):
+        atoms.info["y_relaxed"] = original
+    return atoms
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sorted(path.iterdir()) if file.is_file()]
+    files = [f for f in files if not f.name.startswith(".") and not f.name.endswith("-lock")]
+    if not files:
+        raise InputError(f"{path}: the folder has no files")
+    return [path] if all(file.suffix == SUFFIX for file in files) else files
 
 
 def _selection(name: str, index: str) -> slice:
     try:
         bounds = [int(part) if part else None for part in index.split(":")]
+        if bounds[2:] == [0]:
+            raise ValueError
         return slice(*bounds) if len(bounds) > 1 else slice(int(index), int(index) + 1 or None)
     except (ValueError, TypeError):
         raise InputError(f"{name}@{index}: no such file, and no index such as @0 or @2:5") from None
 
 
-def named_path(name: str) -> Path:
-    """Where the file of a named data set would be."""
-    return MINI_FILE if name == "mini" else data_dir() / OC20_SPLITS[name]
-
-
 def _locate(name: str) -> Path:
+    if name in catalogue.NAMES:  # a file of such a name is ./mini
+        return catalogue.require(name)
     path = Path(name).expanduser()
-    if name == "mini" or name in OC20_SPLITS:  # a file of such a name is ./mini
-        path = named_path(name)
-        if not path.exists():
-            raise InputError(
-                f"data set {name}: unpack OC20's is2res_train_val_test_lmdbs.tar.gz and set "
-                f"CATFLOW_DATA to the folder that holds {OC20_SPLITS[name]}"
-            )
     if not path.exists():
         raise InputError(f"{name}: no such file, folder or data set")
     return path
 
 
-def _read_file(path: Path, selection: slice) -> list[Atoms]:
+def _indices(source: Source, count: int) -> range:
+    if indices := range(count)[source.selection]:
+        return indices
+    raise InputError(f"{source.path}: it has {count} structures, and none is selected")
+
+
+def _selected(source: Source) -> Iterator[Atoms]:
+    start, stop, step = source.selection.start, source.selection.stop, source.selection.step
+    if stop is None or min(start or 0, stop, step or 1) < 0 or stop <= (start or 0):
+        stop = None  # only the whole file's length tells what is meant
+    indices = _indices(source, sum(1 for _ in islice(_parsed(source.path), stop)))
+    first, last = sorted((indices[0], indices[-1]))
+    found = islice(_numbered(source.path), first, last + 1, abs(indices.step))
+    return found if indices.step > 0 else reversed(list(found))
+
+
+def _numbered(path: Path) -> Iterator[Atoms]:
+    structures = _parsed(path)
+    head = list(islice(structures, 2))
+    if not head:
+        raise InputError(f"{path}: it has no structures")
+    if len(head) == 1 and not head[0].constraints and _is_selective_poscar(path):
+        head[0].info[ALL_FREE] = True
+    stem = Path(path.name.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")).stem
+    for index, atoms in enumerate(chain(head, structures)):
+        atoms.info.setdefault("id", stem if len(head) == 1 else f"{stem}-{index}")
+        yield atoms
+
+
+def _parsed(path: Path) -> Iterator[Atoms]:
     try:
         if path.suffix.lower() == ".lmdb":
-            found = read_lmdb(path)
+            yield from read_lmdb(path)
         else:
-            found = list(ase.io.iread(path, ":", do_not_split_by_at_sign=True))
+            yield from ase.io.iread(path, ":", do_not_split_by_at_sign=True)
     except InputError:
         raise
     except UnknownFileTypeError as error:
         raise InputError(f"{path}: it is empty, or in no format that ASE knows") from error
     except Exception as error:  # ASE's many readers share no exception
         raise InputError(f"{path}: it cannot be read: {one_line(error)}") from error
-    if len(found) == 1 and not found[0].constraints and _is_selective_poscar(path):
-        found[0].info[ALL_FREE] = True
-    stem = Path(path.name.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")).stem
-    for index, atoms in enumerate(found):
-        atoms.info.setdefault("id", stem if len(found) == 1 else f"{stem}-{index}")
-    if not found[selection]:
-        raise InputError(f"{path}: it has {len(found)} structures, and none is selected")
-    return found[selection]
 
 
 def _is_selective_poscar(path: Path) -> bool:

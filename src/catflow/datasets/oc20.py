@@ -1,5 +1,7 @@
 """OC20's IS2RE and S2EF LMDB files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms
 
+from catflow.core.chunks import chunks
 from catflow.core.errors import InputError, one_line
 from catflow.datasets.unpickle import load_record
 from catflow.structures.convert import REFERENCE
@@ -16,22 +19,33 @@ from catflow.structures.convert import REFERENCE
 SETTINGS = "OC20 VASP RPBE"
 
 
-def read_lmdb(path: Path) -> list[Atoms]:
+def read_lmdb(path: Path) -> Iterator[Atoms]:
     """All records, in the order of their indices."""
-    structures = []
+    with _transaction(path) as transaction:
+        keys = [key for key in transaction.cursor().iternext(values=False) if key.isdigit()]
+    # Opened anew for each chunk, since mapped pages count as the process's memory until then.
+    for chunk in chunks(sorted(keys, key=int), 200):
+        with _transaction(path) as transaction:
+            structures = [_record(path, transaction.get(key, b""), int(key)) for key in chunk]
+        yield from structures
+
+
+@contextmanager
+def _transaction(path: Path) -> Iterator[lmdb.Transaction]:
     with lmdb.open(str(path), subdir=False, readonly=True, lock=False) as database:
         # Reading past the end of a mapped file kills the process, so look first.
         if path.stat().st_size < (database.info()["last_pgno"] + 1) * database.stat()["psize"]:
             raise InputError(f"{path}: the file is cut short")
         with database.begin() as transaction:
-            keys = [key for key in transaction.cursor().iternext(values=False) if key.isdigit()]
-            for key in sorted(keys, key=int):
-                try:
-                    structures.append(_atoms(load_record(transaction.get(key, b"")), int(key)))
-                except Exception as error:  # a damaged pickle can raise nearly anything
-                    cause = f"it has no {error}" if isinstance(error, KeyError) else one_line(error)
-                    raise InputError(f"{path}: record {int(key)}: {cause}") from error
-    return structures
+            yield transaction
+
+
+def _record(path: Path, blob: bytes, index: int) -> Atoms:
+    try:
+        return _atoms(load_record(blob), index)
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        cause = f"it has no {error}" if isinstance(error, KeyError) else one_line(error)
+        raise InputError(f"{path}: record {index}: {cause}") from error
 
 
 def _atoms(record: dict[str, Any], index: int) -> Atoms:

@@ -12,6 +12,7 @@ from catflow.structures.system import System
 log = logging.getLogger(__name__)
 
 TYPICAL_STEP = 0.3  # Å at most. A few steps of real relaxations are as long as from site to site.
+CONVERGED = 0.05  # eV/Å; OC20 relaxed to 0.03
 
 
 def as_starting_points(systems: list[System]) -> list[System]:
@@ -30,6 +31,14 @@ def as_starting_points(systems: list[System]) -> list[System]:
             frames = [replace(frames[0], reference=frames[-1].positions)]
         starts += frames
     return starts
+
+
+def with_reference(frames: list[System]) -> System:
+    """A file's first frame, with its last as the reference if it is a relaxation that converged."""
+    last = frames[-1]
+    if last.forces is None or max_force(last.forces, last.fixed) > CONVERGED:
+        return frames[0]
+    return replace(frames[0], reference=last.positions) if _is_trajectory(frames) else frames[0]
 
 
 def _is_trajectory(frames: list[System]) -> bool:
