@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from catflow.core.errors import InputError
     from catflow.datasets.files import read
+    from catflow.evaluation.accuracy import evaluate
     from catflow.flows.relax_and_validate import RelaxAndValidateMaker
     from catflow.potentials.calculator import GNSCalculator
     from catflow.relaxation.api import relax
 
-__all__ = ["GNSCalculator", "InputError", "RelaxAndValidateMaker", "read", "relax"]
+__all__ = ["GNSCalculator", "InputError", "RelaxAndValidateMaker", "evaluate", "read", "relax"]
 
 # JAX and jobflow take seconds to import, so each name is loaded on first use.
 _MODULES = {
     "GNSCalculator": "catflow.potentials.calculator",
     "InputError": "catflow.core.errors",
     "RelaxAndValidateMaker": "catflow.flows.relax_and_validate",
+    "evaluate": "catflow.evaluation.accuracy",
     "read": "catflow.datasets.files",
     "relax": "catflow.relaxation.api",
 }

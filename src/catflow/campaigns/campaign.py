@@ -45,7 +45,7 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
     maker = recipe.maker()
     fingerprint = maker.relax_maker.fingerprint
     everything = as_starting_points(read_systems([recipe.dataset]))
-    trained_on = {h for c in maker.relax_maker.networks.checkpoints for h in c.trained_on}
+    trained_on = maker.relax_maker.networks.trained_on
     systems = _by_id(everything, recipe)
     seen = {i: s for i, s in systems.items() if s.adslab_hash in trained_on}
     if len(seen) == len(systems):

@@ -26,4 +26,6 @@ Protocol = Annotated[
         help="two_stage (the default), mlff, paper_mlff, paper_two_stage or paper_two_stage_long."
     ),
 ]
+MaxSteps = Annotated[int | None, Option(help="The limit for all stages together.")]
+Fmax = Annotated[float | None, Option(help="Stop below this force, in eV/Å.")]
 RetryFailed = Annotated[bool, Option("--retry-failed", help="Try again what has failed for good.")]

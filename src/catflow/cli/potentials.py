@@ -1,3 +1,45 @@
 """Commands that judge a potential."""
 
-COMMANDS: list = []
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from catflow.cli.options import Fmax, MaxSteps, Potential, Protocol
+
+
+def evaluate(
+    dataset: Annotated[
+        list[str], Option(help="A data set's name, a file or a folder; repeatable.")
+    ],
+    potential: Potential = None,
+    protocol: Protocol = None,
+    sample: Annotated[
+        int | None, Option(help="At most this many frames, and this many relaxations.")
+    ] = None,
+    seed: Annotated[int, Option(help="The sample's seed.")] = 0,
+    max_steps: MaxSteps = None,
+    fmax: Fmax = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Measure a potential's errors, beside those of zero force and no relaxation."""
+    from catflow.evaluation import accuracy
+    from catflow.relaxation.protocols import DEFAULT_PROTOCOL
+
+    found = accuracy.evaluate(
+        dataset,
+        potential,
+        protocol or DEFAULT_PROTOCOL,
+        sample=sample,
+        seed=seed,
+        max_steps=max_steps,
+        fmax=fmax,
+    )
+    print(json.dumps(asdict(found), indent=1) if as_json else found.table())
+    if found.n_frames_failed + (found.n_failed or 0) == found.n_frames + found.n_relaxations:
+        raise typer.Exit(1)  # some failures are a figure; with nothing else, none was measured
+
+
+COMMANDS = [evaluate]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from catflow.cli.options import Assignments, Files, OutputFolder, Potential, Protocol
+from catflow.cli.options import Assignments, Files, Fmax, MaxSteps, OutputFolder, Potential, Protocol
 from catflow.core.errors import InputError, unknown
 
 log = logging.getLogger(__name__)
@@ -23,8 +23,8 @@ def relax(
     ],
     potential: Potential = None,
     protocol: Protocol = None,
-    max_steps: Annotated[int | None, Option(help="The limit for all stages together.")] = None,
-    fmax: Annotated[float | None, Option(help="Stop below this force, in eV/Å.")] = None,
+    max_steps: MaxSteps = None,
+    fmax: Fmax = None,
 ) -> None:
     """Relax structures with a learned potential."""
     from catflow.datasets.files import read_pairs

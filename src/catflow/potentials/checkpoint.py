@@ -47,6 +47,11 @@ class Checkpoint:
             weights.update(name.encode() + array.tobytes())
         return digest(weights.hexdigest(), asdict(self.architecture), self.element_energies)
 
+    @property
+    def labels(self) -> str:
+        """The settings of the energies that it was trained on."""
+        return self.training.get("labels", "unknown")
+
     def energy_offset(self, numbers: np.ndarray) -> float:
         """What to add to the network's energy for these atoms."""
         return sum(self.element_energies[chemical_symbols[number]] for number in numbers)
@@ -104,6 +109,11 @@ class Potential:
     def checkpoints(self) -> list[Checkpoint]:
         """Those of the two that exist."""
         return [checkpoint for checkpoint in (self.easy, self.force_field) if checkpoint]
+
+    @cached_property
+    def trained_on(self) -> set[str]:
+        """The `System.adslab_hash` values that either network has seen."""
+        return {adslab for checkpoint in self.checkpoints for adslab in checkpoint.trained_on}
 
     def require_elements(self, systems: Sequence[System]) -> None:
         """Refuse a structure with an element that either network has not seen."""

@@ -11,7 +11,7 @@ from catflow.potentials.batch import Batch, Shape, prepare
 from catflow.potentials.checkpoint import Checkpoint, Potential
 from catflow.potentials.compilation import enable_compilation_cache
 from catflow.relaxation.device_loop import CONVERGED, FAILED, MAX_STEPS
-from catflow.relaxation.protocols import Protocol, Stage
+from catflow.relaxation.protocols import Protocol, Stage, get_protocol
 from catflow.relaxation.scheduler import Stop, plan_shapes, run_stage
 from catflow.structures.anomalies import find_anomalies
 from catflow.structures.checks import defect
@@ -76,6 +76,12 @@ def relax_systems(
         else _result(system, flights[index], potential.force_field)
         for index, (system, problem) in enumerate(zip(systems, defects, strict=True))
     ]
+
+
+def predict_systems(systems: Sequence[System], potential: Potential) -> list[Relaxed]:
+    """The force field's energy and forces where the atoms are, batched as relaxations are."""
+    no_steps = get_protocol("mlff", has_easy=False, max_steps=0)
+    return relax_systems(systems, Potential(potential.force_field), no_steps)
 
 
 def _fly(

@@ -1,0 +1,1 @@
+"""Judging a potential: its errors on labelled data, and its conformance."""
