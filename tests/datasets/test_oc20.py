@@ -1,75 +1,17 @@
 import os
-import pickle
-import struct
 import subprocess
 import sys
 from pathlib import Path
 
-import lmdb
 import numpy as np
 import pytest
+from datasets.archives import named, record, value, write_lmdb
 from support import adslab, fixed_indices, shared
 
 import catflow
 from catflow.datasets.files import read_systems
 from catflow.datasets.trajectories import as_starting_points
 from catflow.structures.geometry import displacement
-
-
-def value(obj):
-    return pickle.dumps(obj, protocol=3)[2:-1]
-
-
-def named(module, name):
-    return f"c{module}\n{name}\n".encode()
-
-
-def tensor(array, offset=0):
-    """The opcodes that torch writes for a float tensor."""
-    array = np.ascontiguousarray(array, "<f4")
-    storage = b"(" + value("storage") + named("torch", "FloatStorage") + value("0") + b"tQ."
-    blob = b"".join(map(pickle.dumps, (1, 1001, {}))) + storage + pickle.dumps(["0"])
-    blob += struct.pack("<q", array.size) + array.tobytes()
-    load = named("torch.storage", "_load_from_bytes") + value((blob,)) + b"R"
-    view = (offset, array.shape, tuple(stride // 4 for stride in array.strides), False)
-    return (
-        named("torch._utils", "_rebuild_tensor_v2")
-        + b"("
-        + load
-        + b"".join(map(value, view))
-        + b"tR"
-    )
-
-
-def mapping(items):
-    return b"}(" + b"".join(value(key) + opcodes for key, opcodes in items.items()) + b"u"
-
-
-def record(atoms, layout, offset=0):
-    state = mapping(
-        {
-            "pos": tensor(atoms.positions, offset),
-            "cell": tensor(atoms.cell[:][None]),
-            "atomic_numbers": tensor(atoms.numbers),
-            "tags": tensor(atoms.get_tags()),
-            "fixed": tensor(atoms.get_tags() == 0),
-            "sid": value(77),
-        }
-    )
-    if layout == 2:
-        storage = named("torch_geometric.data.storage", "GlobalStorage") + b")\x81"
-        state = mapping({"_store": storage + mapping({"_mapping": state}) + b"b"})
-    return named("torch_geometric.data.data", "Data") + b")\x81" + state + b"b."
-
-
-def write_lmdb(*records):
-    with (
-        lmdb.open("data.lmdb", subdir=False, lock=False) as db,
-        db.begin(write=True) as transaction,
-    ):
-        for index, blob in enumerate(records):
-            transaction.put(str(index).encode(), blob)
-    return "data.lmdb"
 
 
 @pytest.mark.parametrize("layout", [1, 2])

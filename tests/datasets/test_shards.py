@@ -64,13 +64,14 @@ def test_shards_give_back_what_was_written(written):
         expected = list(map(content, written))
         assert list(map(content, found)) == expected
         assert [content(found[i]) for i in range(-len(found), 0)] == expected
+        assert found.ids == [system.id for system in written]
+        assert found.adslabs.tolist() == [system.adslab_hash for system in written]
         for shard in found.shards:
             own = list(shard)
             assert len(shard) <= 3
             assert len(shard.numbers) <= 15
             assert shard.numbers.tolist() == [number for s in own for number in s.numbers]
             assert shard.sizes.tolist() == list(map(len, own))
-            assert shard.adslabs.tolist() == [s.adslab_hash for s in own]
             assert shard.has_reference.tolist() == [s.reference is not None for s in own]
             assert shard.has_forces.tolist() == [
                 bool(s.energy) and s.forces is not None for s in own

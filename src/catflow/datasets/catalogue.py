@@ -8,6 +8,7 @@ from catflow.core.paths import cache_dir, data_dir
 from catflow.datasets.mini import MINI_FILE
 
 GB = 10**9
+S2EF_FRAMES = 5000  # in each file of an S2EF archive
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class DataSet:
     archive: Archive
     structures: int  # roughly
     lmdb: str = ""  # an IS2RE split's path below the archive's `data` folder
+
+    @property
+    def shard_size(self) -> int:
+        """Bytes, for 80 atoms a structure. IS2RE has references as well as forces."""
+        return self.structures * (3300 if self.lmdb else 2300)
 
 
 def _is2re(name: str, folder: str, structures: int) -> DataSet:
@@ -104,15 +110,28 @@ def require(name: str) -> Path:
     if path := find(name):
         return path
     dataset = OC20[name]
-    if local := find_unpacked(dataset) or find_archive(dataset.archive):
+    if local := _to_convert(dataset):
         raise InputError(f"data set {name}: run `catflow data fetch {name}` to convert {local}")
     raise InputError(
         f"data set {name} is not here: run `catflow data fetch {name}` "
-        f"(a download of {gigabytes(dataset.archive.size)}), or set CATFLOW_DATA to a folder "
+        f"(a download of {size_text(dataset.archive.size)}), or set CATFLOW_DATA to a folder "
         f"that holds {dataset.lmdb or dataset.archive.file}"
     )
 
 
-def gigabytes(size: float) -> str:
+def whereabouts(dataset: DataSet) -> str:
+    """Whether a set is here, and where."""
+    if local := not find(dataset.name) and _to_convert(dataset):
+        return f"not yet converted from {local}"
+    return str(find(dataset.name) or "absent")
+
+
+def _to_convert(dataset: DataSet) -> Path | None:
+    return find_unpacked(dataset) or find_archive(dataset.archive)
+
+
+def size_text(size: float) -> str:
     """A number of bytes, for messages."""
-    return f"{size / GB:,.{1 if size < 100 * GB else 0}f} GB"
+    if size < 0.1 * GB:
+        return f"{size / 1e6:.0f} MB"
+    return f"{size / GB:,.{1 if size < 10 * GB else 0}f} GB"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,12 @@ class Shard:
     def sizes(self) -> np.ndarray:
         """The number of atoms (m,)."""
         return np.diff(self._column("atom_offsets"))
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """The structures' ids."""
+        text, offsets = self._column("ids").tobytes(), self._column("id_offsets").tolist()
+        return [text[start:stop].decode() for start, stop in pairwise(offsets)]
 
     @cached_property
     def adslabs(self) -> np.ndarray:
@@ -156,6 +163,16 @@ class ShardSet:
         index = range(len(self))[index]
         number = np.searchsorted(self._starts, index, side="right") - 1
         return self.shards[number], index - int(self._starts[number])
+
+    @property
+    def adslabs(self) -> np.ndarray:
+        """`System.adslab_hash` of every structure."""
+        return np.concatenate([shard.adslabs for shard in self.shards])
+
+    @property
+    def ids(self) -> list[str]:
+        """The id of every structure."""
+        return [name for shard in self.shards for name in shard.ids]
 
     @property
     def checksum(self) -> str:
