@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install teacher
+.PHONY: demo test lint install teacher sevennet
 
 demo: install
 	$(BIN)/catflow demo
@@ -20,6 +20,8 @@ install: .venv/.installed
 
 teacher: .venv/.teacher
 
+sevennet: .venv/.sevennet
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
@@ -29,6 +31,11 @@ teacher: .venv/.teacher
 .venv/.teacher: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[teacher]"
 	$(BIN)/python -m pip install --quiet --no-deps "nequix>=0.4.5,<0.5"
+	touch $@
+
+# For the tests with a real outside model, which are skipped without it. torch is the tested release.
+.venv/.sevennet: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable ".[sevennet]" "torch==2.13.0"
 	touch $@
 
 .venv/.dev: .venv/.teacher

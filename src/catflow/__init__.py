@@ -7,17 +7,27 @@ if TYPE_CHECKING:
     from catflow.core.errors import InputError
     from catflow.datasets.files import read
     from catflow.evaluation.accuracy import evaluate
+    from catflow.evaluation.conformance import check_potential
     from catflow.flows.relax_and_validate import RelaxAndValidateMaker
     from catflow.potentials.calculator import GNSCalculator
     from catflow.relaxation.api import relax
 
-__all__ = ["GNSCalculator", "InputError", "RelaxAndValidateMaker", "evaluate", "read", "relax"]
+__all__ = [
+    "GNSCalculator",
+    "InputError",
+    "RelaxAndValidateMaker",
+    "check_potential",
+    "evaluate",
+    "read",
+    "relax",
+]
 
 # JAX and jobflow take seconds to import, so each name is loaded on first use.
 _MODULES = {
     "GNSCalculator": "catflow.potentials.calculator",
     "InputError": "catflow.core.errors",
     "RelaxAndValidateMaker": "catflow.flows.relax_and_validate",
+    "check_potential": "catflow.evaluation.conformance",
     "evaluate": "catflow.evaluation.accuracy",
     "read": "catflow.datasets.files",
     "relax": "catflow.relaxation.api",

@@ -64,8 +64,11 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
         if "predicted" not in roles:
             log.warning("%s will count as failed: %s", system.label, defect(system))
     content = [digest(s.id, s.geometry_hash, s.tags, s.fixed, s.reference) for s in everything]
+    relax = replace(
+        recipe.relax, potential=maker.relax_maker.potential, easy=maker.relax_maker.easy
+    )
     return Draft(
-        recipe=replace(recipe, relax=replace(recipe.relax, potential=maker.relax_maker.potential)),
+        recipe=replace(recipe, relax=relax),
         maker=maker,
         default_name=f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}",
         identity=digest(fingerprint, asdict(recipe.qe), content),

@@ -23,6 +23,7 @@ from catflow.dft.qe.run import ranks
 from catflow.flows.documents import SCHEMA_VERSION, RelaxationDoc, SystemDoc
 from catflow.flows.relax_and_validate import Keys, RelaxAndValidateMaker
 from catflow.flows.summary import SummaryMaker
+from catflow.potentials.outside import OutsideModel
 
 log = logging.getLogger(__name__)
 
@@ -76,11 +77,13 @@ def estimate(store: Store | None, draft: Draft, retry_failed: bool) -> Estimate:
 
 
 def check_programs(draft: Draft) -> None:
-    """Fail now, and not after the relaxations, if pw.x could not run."""
+    """Fail now, before anything is stored, if pw.x or an outside model could not run."""
     programs.require("pw.x")
     ranks()
     rows = {row for system in draft.systems.values() for row in pseudopotentials(system).values()}
     verify(rows, programs.require("sssp"))
+    if isinstance(model := draft.maker.relax_maker.networks.force_field, OutsideModel):
+        model.load()
 
 
 def advance(store: Store, name: str, retry_failed: bool = False) -> int:

@@ -19,6 +19,7 @@ class RelaxSettings:
     """The options of `catflow relax`."""
 
     potential: str = STARTER
+    easy: str | None = None
     protocol: str = DEFAULT_PROTOCOL
     max_steps: int | None = None
     fmax: float | None = None

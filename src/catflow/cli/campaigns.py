@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from catflow.cli.options import Assignments, Campaigns, Potential, Protocol, RecipeName, RetryFailed
+from catflow.cli.options import (
+    Assignments,
+    Campaigns,
+    Easy,
+    Potential,
+    Protocol,
+    RecipeName,
+    RetryFailed,
+)
 from catflow.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +44,7 @@ def run(
     sample: Annotated[int | None, Option(help="A random sample of this size.")] = None,
     seed: Annotated[int | None, Option(help="The sample's seed.")] = None,
     potential: Potential = None,
+    easy: Easy = None,
     protocol: Protocol = None,
     assignments: Assignments = None,
     retry_failed: RetryFailed = False,
@@ -50,7 +59,7 @@ def run(
     from catflow.core import programs
     from catflow.core.config import parse_changes
 
-    relax = {"relax.potential": potential, "relax.protocol": protocol}
+    relax = {"relax.potential": potential, "relax.easy": easy, "relax.protocol": protocol}
     changes = parse_changes(
         assignments, dataset=dataset, name=name, ids=ids, sample=sample, seed=seed, **relax
     )
@@ -144,18 +153,19 @@ def _finish(store: "Store", names: list[str]) -> None:
 
 
 def _plan(draft: "Draft", estimate: "Estimate") -> str:
+    from catflow.potentials.description import describe_potential
+
     relax, networks = draft.recipe.relax, draft.maker.relax_maker.networks
-    error = networks.force_field.errors.get("force_mae")
-    labels = networks.force_field.training.get("labels", "its labels")
-    measured = (
-        "error not measured" if error is None else f"force MAE {error:.3f} eV/Å against {labels}"
-    )
+    potential = describe_potential(relax.potential, networks, str(draft.recipe.dataset))
+    easy = relax.easy or relax.potential
+    first = f"after the Easy Potential of {easy}" if networks.easy else "with no Easy Potential"
     cost = (
         f"{estimate.core_hours:,.0f}" if estimate.core_hours >= 10 else f"{estimate.core_hours:.2g}"
     )
     lines = {
         "Structures": f"{len(draft.systems)} of {draft.recipe.dataset}",
-        "Potential": f"{relax.potential} ({measured}), protocol {relax.protocol}",
+        "Potential": f"\n{'':<15}".join(potential),
+        "Protocol": f"{relax.protocol}, {first}",
         "DFT": f"pw.x, preset {draft.recipe.qe.preset}",
         "To compute": f"{estimate.relaxations} relaxations and {estimate.single_points} single "
         f"points, roughly {cost} core-hours",

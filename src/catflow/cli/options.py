@@ -18,7 +18,18 @@ OutputFolder = Annotated[
     Path, Option("--output", "-o", file_okay=False, help="The folder to write to.")
 ]
 Potential = Annotated[
-    str | None, Option(help="`starter` (the default), or a folder from `catflow train`.")
+    str | None,
+    Option(
+        help="starter (the default), a folder from `catflow train`, uma-oc20, sevennet-oc20, "
+        "mace-oc20, sevennet-0, nequix-omat-1, or an ASE calculator as 'module:Class(key=value)'."
+    ),
+]
+Easy = Annotated[
+    str | None,
+    Option(
+        help="The Easy Potential that goes first: starter, a folder or none. "
+        "By default the potential's own; an outside model has none."
+    ),
 ]
 Protocol = Annotated[
     str | None,

@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from catflow.cli.options import Assignments, Files, Fmax, MaxSteps, OutputFolder, Potential, Protocol
+from catflow.cli.options import (
+    Assignments,
+    Easy,
+    Files,
+    Fmax,
+    MaxSteps,
+    OutputFolder,
+    Potential,
+    Protocol,
+)
 from catflow.core.errors import InputError, unknown
 
 log = logging.getLogger(__name__)
@@ -22,6 +31,7 @@ def relax(
         Path, Option("--output", "-o", dir_okay=False, help="An .extxyz or .traj file.")
     ],
     potential: Potential = None,
+    easy: Easy = None,
     protocol: Protocol = None,
     max_steps: MaxSteps = None,
     fmax: Fmax = None,
@@ -33,10 +43,12 @@ def relax(
     pairs = read_pairs(files)
     check_output(output, (system.source for system, _ in pairs))
 
+    from catflow.potentials.loading import get_potential
     from catflow.relaxation.api import relax_pairs
     from catflow.relaxation.protocols import DEFAULT_PROTOCOL
 
-    relaxed = relax_pairs(pairs, potential, protocol or DEFAULT_PROTOCOL, max_steps, fmax)
+    models = get_potential(potential, easy)
+    relaxed = relax_pairs(pairs, models, protocol or DEFAULT_PROTOCOL, max_steps, fmax)
     write_structures(output, relaxed)
     counts = Counter(atoms.info["status"] for atoms in relaxed)
     counts.update(

@@ -12,9 +12,10 @@ from catflow.core.errors import InputError
 from catflow.datasets.files import read_systems
 from catflow.datasets.trajectories import as_starting_points
 from catflow.evaluation.figures import Evaluation
-from catflow.potentials.checkpoint import STARTER, Potential, load_potential
+from catflow.potentials.checkpoint import Potential
+from catflow.potentials.loading import PotentialLike, display_name, get_potential
 from catflow.relaxation.engine import Relaxed, predict_systems, relax_systems
-from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, get_protocol
+from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, fit_together
 from catflow.structures.anomalies import find_anomalies
 from catflow.structures.checks import malformation
 from catflow.structures.system import System
@@ -26,9 +27,10 @@ Figures = dict[str, Any]  # some fields of an `Evaluation`
 
 def evaluate(
     dataset: str | Path | Sequence[str | Path],
-    potential: str | Path | Potential | None = None,
+    potential: PotentialLike = None,
     protocol: str | Protocol = DEFAULT_PROTOCOL,
     *,
+    easy: str | Path | None = None,
     sample: int | None = None,
     seed: int = 0,
     max_steps: int | None = None,
@@ -37,20 +39,19 @@ def evaluate(
     """Predict each labelled frame, and relax each structure that has a reference geometry.
 
     A trajectory gives all its frames, and one relaxation from its first to its last. `sample`
-    limits each of the two to that many.
+    limits each of the two to that many. The other arguments are those of `catflow.relax`.
 
     >>> evaluate("mini").adwt
     """
     if (sample is not None and sample < 1) or seed < 0:
         raise InputError("sample must be above zero, and seed cannot be negative")
-    models = potential if isinstance(potential, Potential) else load_potential(potential)
-    stages = get_protocol(protocol, models.easy is not None, max_steps, fmax)
+    models, stages = fit_together(get_potential(potential, easy), protocol, max_steps, fmax)
     paths = [dataset] if isinstance(dataset, str | Path) else dataset
     frames, starts, left_out = _select(paths, models)
     frames, starts = _sample(frames, sample, seed), _sample(starts, sample, seed)
     models.require_elements([*frames, *starts])
     return Evaluation(
-        potential=str(potential or STARTER) if potential is not models else "given",
+        potential=display_name(potential),
         protocol=protocol if isinstance(protocol, str) else "custom",
         n_left_out=left_out,
         **_frame_figures(frames, models),

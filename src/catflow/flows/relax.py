@@ -8,8 +8,9 @@ from jobflow import Maker, job
 
 from catflow.core.hashing import digest
 from catflow.flows.documents import RelaxationBatchDoc, RelaxationDoc, SystemDoc
-from catflow.potentials.checkpoint import STARTER, Potential, load_potential, potential_folder
-from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, get_protocol
+from catflow.potentials.checkpoint import STARTER, Potential
+from catflow.potentials.loading import get_potential, portable_folder, portable_name
+from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, fit_together
 from catflow.structures.system import System
 
 ALGORITHM_VERSION = 1  # raise it when the same inputs start to give another geometry
@@ -17,17 +18,21 @@ ALGORITHM_VERSION = 1  # raise it when the same inputs start to give another geo
 
 @dataclass
 class RelaxMaker(Maker):
-    """Relax structures in one batch. The fields are those of `catflow.relax`."""
+    """Relax structures in one batch. The fields are those of `catflow.relax`.
+
+    A job holds only text, so an outside model is given by short name or import path.
+    """
 
     name: str = "relax"
     potential: str = STARTER
     protocol: str = DEFAULT_PROTOCOL
     max_steps: int | None = None
     fmax: float | None = None
+    easy: str | None = None
 
     def __post_init__(self) -> None:
-        if self.potential != STARTER:  # jobs run in folders of their own
-            self.potential = str(potential_folder(self.potential).absolute())
+        self.potential = portable_name(self.potential)  # jobs run in folders of their own
+        self.easy = None if self.easy is None else portable_folder(self.easy)
 
     @job(output_schema=RelaxationBatchDoc)
     def make(self, structures: Sequence[SystemDoc]) -> RelaxationBatchDoc:
@@ -48,7 +53,7 @@ class RelaxMaker(Maker):
                     fmax=result.fmax,
                     anomalies=list(result.anomalies),
                     ml_energy=result.system.energy.value if result.system.energy else None,
-                    potential={c.objective: c.checksum for c in self.networks.checkpoints},
+                    potential=self.networks.checksums,
                     protocol=self.protocol,
                 )
                 for system, result in zip(systems, results, strict=True)
@@ -62,19 +67,22 @@ class RelaxMaker(Maker):
         )
 
     @cached_property
-    def networks(self) -> Potential:
-        """The potential's checkpoints."""
-        return load_potential(self.potential)
+    def _fitted(self) -> tuple[Potential, Protocol]:
+        potential = get_potential(self.potential, self.easy)
+        return fit_together(potential, self.protocol, self.max_steps, self.fmax)
 
-    @cached_property
+    @property
+    def networks(self) -> Potential:
+        """The models that the protocol uses."""
+        return self._fitted[0]
+
+    @property
     def stages(self) -> Protocol:
         """The protocol, with this Maker's limits."""
-        return get_protocol(
-            self.protocol, self.networks.easy is not None, self.max_steps, self.fmax
-        )
+        return self._fitted[1]
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a result depends on, apart from the structure."""
-        checksums = [checkpoint.checksum for checkpoint in self.networks.checkpoints]
+        checksums = list(self.networks.checksums.values())
         return digest(ALGORITHM_VERSION, checksums, asdict(self.stages))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -19,11 +19,15 @@ from catflow.core.paths import replacing
 from catflow.potentials.architecture import Architecture
 from catflow.structures.system import EnergyKind, System
 
+if TYPE_CHECKING:
+    from catflow.potentials.outside import OutsideModel
+
 FORMAT_VERSION = 1
 WEIGHTS, CARD = "weights.safetensors", "model.json"
 STARTER = "starter"
 
 Objective = Literal["easy", "force_field"]
+ForceField = TypeVar("ForceField", bound="Checkpoint | OutsideModel", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,16 +103,21 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Potential:
+class Potential(Generic[ForceField]):
     """An ML force field and, if there is one, the Easy Potential that goes before it."""
 
-    force_field: Checkpoint
+    force_field: ForceField
     easy: Checkpoint | None = None
 
     @property
     def checkpoints(self) -> list[Checkpoint]:
-        """Those of the two that exist."""
-        return [checkpoint for checkpoint in (self.easy, self.force_field) if checkpoint]
+        """Those of the two that are a GNS."""
+        return [model for model in (self.easy, self.force_field) if isinstance(model, Checkpoint)]
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        """Each model's checksum, by its objective."""
+        return {model.objective: model.checksum for model in (self.easy, self.force_field) if model}
 
     @cached_property
     def trained_on(self) -> set[str]:
@@ -121,7 +130,7 @@ class Potential:
             checkpoint.require_elements(systems)
 
 
-def load_potential(name: str | Path | None = None) -> Potential:
+def load_potential(name: str | Path | None = None) -> Potential[Checkpoint]:
     """The starter, a folder from `catflow train`, or the folder of one ML-FF checkpoint."""
     folder = potential_folder(name)
     if (folder / CARD).exists():

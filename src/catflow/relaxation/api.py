@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ase import Atoms
 
-from catflow.potentials.checkpoint import Potential, load_potential
+from catflow.potentials.checkpoint import Potential
+from catflow.potentials.loading import PotentialLike, get_potential
 from catflow.relaxation.engine import Relaxed, relax_systems
-from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, get_protocol
+from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, fit_together
 from catflow.structures.convert import from_many, to_atoms
 from catflow.structures.system import System
 
@@ -17,9 +18,10 @@ log = logging.getLogger(__name__)
 
 def relax(
     atoms_list: Atoms | Iterable[Atoms],
-    potential: str | Path | Potential | None = None,
+    potential: PotentialLike = None,
     protocol: str | Protocol = DEFAULT_PROTOCOL,
     *,
+    easy: str | Path | None = None,
     max_steps: int | None = None,
     fmax: float | None = None,
 ) -> list[Atoms]:
@@ -29,24 +31,26 @@ def relax(
     `info`, and `anomalies` or the `reason` for a failure if there are any. `max_steps` limits
     all stages together.
 
+    `potential` is `starter`, a checkpoint's folder, an outside model's short name or import path,
+    an ASE calculator or a TorchSim model. `easy` is the Easy Potential that goes first:
+    `starter`, a folder or `none`; by default the potential's own, if it has one.
+
     >>> [atoms.info["status"] for atoms in relax(read("mini"))]
     """
     originals = [atoms_list] if isinstance(atoms_list, Atoms) else list(atoms_list)
     pairs = list(zip(from_many(originals), originals, strict=True))
-    return relax_pairs(pairs, potential, protocol, max_steps, fmax)
+    return relax_pairs(pairs, get_potential(potential, easy), protocol, max_steps, fmax)
 
 
 def relax_pairs(
     pairs: Sequence[tuple[System, Atoms]],
-    potential: str | Path | Potential | None,
+    potential: Potential,
     protocol: str | Protocol,
     max_steps: int | None,
     fmax: float | None,
 ) -> list[Atoms]:
     """`relax` for systems that stand beside the Atoms that they were made from."""
-    if not isinstance(potential, Potential):
-        potential = load_potential(potential)
-    protocol = get_protocol(protocol, potential.easy is not None, max_steps, fmax)
+    potential, protocol = fit_together(potential, protocol, max_steps, fmax)
     results = relax_systems([system for system, _ in pairs], potential, protocol)
     return [_annotated(result, atoms) for result, (_, atoms) in zip(results, pairs, strict=True)]
 

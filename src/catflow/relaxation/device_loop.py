@@ -1,5 +1,6 @@
 """The compiled loop: neighbour search, network and optimiser for every slot of a batch."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import optax
 
 from catflow.potentials.architecture import Architecture
 from catflow.potentials.batch import Array, Batch, Shape
+from catflow.potentials.checkpoint import Checkpoint
 from catflow.potentials.gns import Params, predict
 
 RUNNING, CONVERGED, MAX_STEPS, FAILED = range(4)
@@ -42,6 +44,26 @@ def empty_slots(shape: Shape, optimiser: optax.GradientTransformation) -> Slots:
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), form)
 
 
+class DeviceLoop:
+    """A GNS on the device, as the scheduler drives it."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.params, self.architecture = jax.device_put(checkpoint.params), checkpoint.architecture
+        self.reasons: dict[int, str] = {}  # stays empty, as a network always answers
+
+    def advance(
+        self,
+        batch: Batch,
+        slots: Slots,
+        orders: Orders,
+        shape: Shape,
+        optimiser: optax.GradientTransformation,
+        occupants: Mapping[int, int],
+    ) -> Slots:
+        """Run the compiled loop."""
+        return advance(self.params, batch, slots, orders, shape, self.architecture, optimiser)
+
+
 @partial(jax.jit, static_argnames=("shape", "architecture", "optimiser"))
 def advance(
     params: Params,
@@ -54,38 +76,56 @@ def advance(
 ) -> Slots:
     """Relax until enough structures have stopped for a refill to be worth it."""
 
-    def running(slots: Slots) -> jax.Array:
-        return (slots.status == RUNNING) & (batch.size > 0)
-
     def go_on(carry: tuple[jax.Array, Slots]) -> jax.Array:
         count, slots = carry
-        moving = (batch.size * running(slots)).sum()
+        moving = (batch.size * _running(slots, batch)).sum()
         return (count == 0) | ((count < STEPS_PER_CALL) & (moving > orders.refill_at))
 
     def step(carry: tuple[jax.Array, Slots]) -> tuple[jax.Array, Slots]:
         count, slots = carry
         moved = batch._replace(positions=batch.positions + slots.displacement)
         (forces,), (energy,) = predict(params, moved, shape, architecture)
-        gradient = jnp.where(batch.free[..., None], -forces, 0.0)
-        fmax = jnp.linalg.norm(gradient, axis=-1).max(axis=-1)
-        status = jnp.select(
-            [~jnp.isfinite(fmax + energy), fmax < orders.fmax, slots.steps >= orders.max_steps],
-            [FAILED, CONVERGED, MAX_STEPS],
-            RUNNING,
-        )
-        evaluated = slots._replace(status=status.astype(jnp.int32), forces=forces, energy=energy)
-        move, state = jax.vmap(optimiser.update)(gradient, slots.optimiser, slots.displacement)
-        stepped = evaluated._replace(
-            steps=slots.steps + 1,
-            displacement=slots.displacement + jnp.where(batch.free[..., None], move, 0.0),
-            optimiser=state,
-        )
-        return count + 1, _choose(
-            running(slots), _choose(status == RUNNING, stepped, evaluated), slots
-        )
+        return count + 1, take_step(slots, forces, energy, batch, orders, optimiser)
 
-    slots = _choose(orders.fresh, _fresh_slots(shape, optimiser), slots)
+    slots = refresh(slots, orders, shape, optimiser)
     return jax.lax.while_loop(go_on, step, (jnp.int32(0), slots))[1]
+
+
+def refresh(
+    slots: Slots, orders: Orders, shape: Shape, optimiser: optax.GradientTransformation
+) -> Slots:
+    """Start afresh the slots that hold a new structure."""
+    return _choose(orders.fresh, _fresh_slots(shape, optimiser), slots)
+
+
+def take_step(
+    slots: Slots,
+    forces: Array,
+    energy: Array,
+    batch: Batch,
+    orders: Orders,
+    optimiser: optax.GradientTransformation,
+) -> Slots:
+    """Given the forces at their positions, stop or move each of the running slots."""
+    gradient = jnp.where(batch.free[..., None], -forces, 0.0)
+    fmax = jnp.linalg.norm(gradient, axis=-1).max(axis=-1)
+    status = jnp.select(
+        [~jnp.isfinite(fmax + energy), fmax < orders.fmax, slots.steps >= orders.max_steps],
+        [FAILED, CONVERGED, MAX_STEPS],
+        RUNNING,
+    )
+    evaluated = slots._replace(status=status.astype(jnp.int32), forces=forces, energy=energy)
+    move, state = jax.vmap(optimiser.update)(gradient, slots.optimiser, slots.displacement)
+    stepped = evaluated._replace(
+        steps=slots.steps + 1,
+        displacement=slots.displacement + jnp.where(batch.free[..., None], move, 0.0),
+        optimiser=state,
+    )
+    return _choose(_running(slots, batch), _choose(status == RUNNING, stepped, evaluated), slots)
+
+
+def _running(slots: Slots, batch: Batch) -> jax.Array:
+    return (slots.status == RUNNING) & (batch.size > 0)
 
 
 def _fresh_slots(shape: Shape, optimiser: optax.GradientTransformation) -> Slots:

@@ -10,7 +10,9 @@ from catflow.core.progress import progress_bar
 from catflow.potentials.batch import Batch, Shape, prepare
 from catflow.potentials.checkpoint import Checkpoint, Potential
 from catflow.potentials.compilation import enable_compilation_cache
-from catflow.relaxation.device_loop import CONVERGED, FAILED, MAX_STEPS
+from catflow.potentials.outside import OutsideModel
+from catflow.relaxation.device_loop import FAILED, MAX_STEPS, DeviceLoop
+from catflow.relaxation.host_loop import HostLoop
 from catflow.relaxation.protocols import Protocol, Stage, get_protocol
 from catflow.relaxation.scheduler import Stop, plan_shapes, run_stage
 from catflow.structures.anomalies import find_anomalies
@@ -37,11 +39,18 @@ class Relaxed:
 class _Flight:
     """A structure on its way through the stages."""
 
+    system: System
     structure: Batch
     rotation: np.ndarray
     displacement: np.ndarray
     steps: int = 0
     stop: Stop | None = None
+
+    def current(self) -> System:
+        """The system where it is now, in its own frame. Fixed atoms keep every bit."""
+        start = self.system.positions
+        moved = start + self.displacement @ self.rotation.T
+        return self.system.at(np.where(self.system.fixed[:, None], start, moved))
 
 
 def relax_systems(
@@ -49,31 +58,32 @@ def relax_systems(
 ) -> list[Relaxed]:
     """Relax all systems, and return their results in the same order.
 
-    A defective structure fails by itself; an element that the potential lacks is an error.
+    A structure that is defective, or that an outside model rejects, fails by itself. An element
+    that a checkpoint lacks is an error.
     """
     enable_compilation_cache()
     stages = [(getattr(potential, stage.model), stage) for stage in protocol.stages]
     potential.require_elements(systems)
     defects = [defect(system) for system in systems]
-    cutoff = max(checkpoint.architecture.cutoff for checkpoint, _ in stages)
+    cutoff = max((m.architecture.cutoff for m, _ in stages if isinstance(m, Checkpoint)), default=0)
     flights = {
-        index: _Flight(*prepare(system, cutoff), np.zeros((len(system), 3)))
+        index: _Flight(system, *prepare(system, cutoff), np.zeros((len(system), 3)))
         for index, system in enumerate(systems)
         if not defects[index]
     }
-    shapes = plan_shapes({index: flight.structure for index, flight in flights.items()})
+    force_field = potential.force_field
+    nodes = force_field.load().batch_atoms if isinstance(force_field, OutsideModel) else None
+    shapes = plan_shapes({index: flight.structure for index, flight in flights.items()}, nodes)
     for shape in dict.fromkeys(shapes.values()):
         moving = {index: flight for index, flight in flights.items() if shapes[index] == shape}
         if protocol.skip_relaxed and len(stages) > 1:
-            _fly(moving, potential.force_field, protocol.stages[-1], 0, shape)
-            moving = {i: f for i, f in moving.items() if f.stop and f.stop.status != CONVERGED}
-        for checkpoint, stage in stages:
-            _fly(moving, checkpoint, stage, protocol.max_steps, shape)
+            _fly(moving, force_field, protocol.stages[-1], 0, shape)
+            moving = {i: f for i, f in moving.items() if f.stop and f.stop.status == MAX_STEPS}
+        for model, stage in stages:
+            _fly(moving, model, stage, protocol.max_steps, shape)
             moving = {i: f for i, f in moving.items() if f.stop and f.stop.status != FAILED}
     return [
-        _failed(system, problem)
-        if problem
-        else _result(system, flights[index], potential.force_field)
+        _failed(system, problem) if problem else _result(flights[index], force_field)
         for index, (system, problem) in enumerate(zip(systems, defects, strict=True))
     ]
 
@@ -86,7 +96,7 @@ def predict_systems(systems: Sequence[System], potential: Potential) -> list[Rel
 
 def _fly(
     flights: dict[int, _Flight],
-    checkpoint: Checkpoint,
+    model: Checkpoint | OutsideModel,
     stage: Stage,
     budget: int | None,
     shape: Shape,
@@ -102,22 +112,35 @@ def _fly(
     }
     name = "Easy Potential" if stage.model == "easy" else "ML force field"
     with progress_bar(name, len(flights), "structures") as bar:
-        for index, stop in run_stage(checkpoint, stage, structures, limits, shape):
+        for index, stop in run_stage(_loop(model, flights), stage, structures, limits, shape):
             flights[index].displacement += stop.displacement
             flights[index].steps += stop.steps
             flights[index].stop = stop
             bar.update()
 
 
-def _result(system: System, flight: _Flight, force_field: Checkpoint) -> Relaxed:
-    stop = flight.stop
-    if stop is None or stop.status == FAILED:
-        return _failed(system, "the potential gave forces that are not finite", flight.steps)
-    moved = system.positions + flight.displacement @ flight.rotation.T
-    energy = stop.energy + force_field.energy_offset(system.numbers)
+def _loop(model: Checkpoint | OutsideModel, flights: dict[int, _Flight]) -> DeviceLoop | HostLoop:
+    if isinstance(model, Checkpoint):
+        return DeviceLoop(model)
+    return HostLoop(model.load(), {i: (f.current(), f.rotation) for i, f in flights.items()})
+
+
+def _energy(value: float, system: System, model: Checkpoint | OutsideModel) -> Energy:
+    if isinstance(model, Checkpoint):
+        value += model.energy_offset(system.numbers)
+    family = "GNS" if isinstance(model, Checkpoint) else "outside model"
+    return Energy(value, model.energy_kind, f"{family} {model.checksum[:12]}")
+
+
+def _result(flight: _Flight, force_field: Checkpoint | OutsideModel) -> Relaxed:
+    system, stop = flight.system, flight.stop
+    assert stop is not None
+    if stop.status == FAILED:
+        reason = stop.reason or "the potential gave an energy or forces that are not finite"
+        return _failed(system, reason, flight.steps)
     final = replace(
-        system.at(np.where(system.fixed[:, None], system.positions, moved)),
-        energy=Energy(energy, force_field.energy_kind, f"GNS {force_field.checksum[:12]}"),
+        flight.current(),
+        energy=_energy(stop.energy, system, force_field),
         forces=stop.forces @ flight.rotation.T,
     )
     if problem := defect(final):

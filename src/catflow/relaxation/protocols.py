@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from catflow.core.errors import InputError, require_positive, unknown
-from catflow.potentials.checkpoint import Objective
+from catflow.potentials.checkpoint import Objective, Potential
 
 DEFAULT_PROTOCOL = "two_stage"
 
@@ -59,6 +59,18 @@ PROTOCOLS = {
 }
 
 
+def fit_together(
+    potential: Potential,
+    protocol: str | Protocol,
+    max_steps: int | None = None,
+    fmax: float | None = None,
+) -> tuple[Potential, Protocol]:
+    """The part of the potential that the protocol uses, and the protocol fitted to it."""
+    protocol = get_protocol(protocol, potential.easy is not None, max_steps, fmax)
+    uses_easy = any(stage.model == "easy" for stage in protocol.stages)
+    return (potential if uses_easy else replace(potential, easy=None)), protocol
+
+
 def get_protocol(
     protocol: str | Protocol,
     has_easy: bool,
@@ -73,7 +85,10 @@ def get_protocol(
     *early, last = protocol.stages
     if not has_easy and any(stage.model == "easy" for stage in early):
         if not protocol.easy_optional:
-            raise InputError("this protocol needs an Easy Potential, and the potential has none")
+            raise InputError(
+                "this protocol needs an Easy Potential, and the potential has none; "
+                "choose one with `easy`, as in --easy starter"
+            )
         early = [stage for stage in early if stage.model != "easy"]
     if fmax is not None:
         last = replace(last, fmax=fmax)

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from catflow.potentials.batch import Batch, Shape, put, shape_for, stack
-from catflow.potentials.checkpoint import Checkpoint
 from catflow.potentials.compilation import padded_size
-from catflow.relaxation.device_loop import RUNNING, Orders, advance, empty_slots
+from catflow.relaxation.device_loop import RUNNING, DeviceLoop, Orders, empty_slots
+from catflow.relaxation.host_loop import HostLoop
 from catflow.relaxation.optimisers import get_optimiser
 from catflow.relaxation.protocols import Stage
 
@@ -28,14 +28,18 @@ class Stop(NamedTuple):
     displacement: np.ndarray
     forces: np.ndarray
     energy: float
+    reason: str | None  # if an outside model gave no answer
 
 
-def plan_shapes(structures: Mapping[int, Batch]) -> dict[int, Shape]:
-    """A shape for each structure. Outsized ones get their own, to keep the others' small."""
+def plan_shapes(structures: Mapping[int, Batch], nodes: int | None = None) -> dict[int, Shape]:
+    """A shape for each structure, of about `nodes` atoms or else of what suits the device.
+
+    Outsized structures get their own, to keep the others' small.
+    """
     classes: dict[int, dict[int, Batch]] = defaultdict(dict)
     for index, structure in structures.items():
         classes[padded_size(int(structure.size), CPU_NODES, per_doubling=2)][index] = structure
-    nodes = CPU_NODES if jax.default_backend() == "cpu" else ACCELERATOR_NODES
+    nodes = nodes or (CPU_NODES if jax.default_backend() == "cpu" else ACCELERATOR_NODES)
     shapes: dict[int, Shape] = {}
     for members in classes.values():
         shapes |= dict.fromkeys(members, shape_for(list(members.values()), nodes))
@@ -43,14 +47,14 @@ def plan_shapes(structures: Mapping[int, Batch]) -> dict[int, Shape]:
 
 
 def run_stage(
-    checkpoint: Checkpoint,
+    loop: DeviceLoop | HostLoop,
     stage: Stage,
     structures: Mapping[int, Batch],
     max_steps: Mapping[int, int],
     shape: Shape,
 ) -> Iterator[tuple[int, Stop]]:
     """Yield each structure's index and end, in the order in which they stop."""
-    optimiser, params = get_optimiser(stage.optimiser), jax.device_put(checkpoint.params)
+    optimiser = get_optimiser(stage.optimiser)
     waiting = sorted((int(structure.size), index) for index, structure in structures.items())
     occupants: dict[int, int] = {}
     batch, slots = stack([], shape), empty_slots(shape, optimiser)
@@ -67,12 +71,11 @@ def run_stage(
             occupants[slot], fresh[slot], limits[slot] = index, True, max_steps[index]
         refill_at = batch.size.sum() * (1 - REFILL_SHARE) if waiting else 0
         orders = Orders(fresh, limits, np.float32(stage.fmax), np.int32(refill_at))
-        slots = advance(params, batch, slots, orders, shape, checkpoint.architecture, optimiser)
+        slots = loop.advance(batch, slots, orders, shape, optimiser, occupants)
         status, steps, displacement, forces, energy = jax.device_get(slots[:5])
         for slot in [slot for slot in occupants if status[slot] != RUNNING]:
             size, batch.size[slot] = batch.size[slot], 0
             vectors = displacement[slot, :size].copy(), forces[slot, :size].copy()
-            yield (
-                occupants.pop(slot),
-                Stop(status[slot], int(steps[slot]), *vectors, float(energy[slot])),
-            )
+            index = occupants.pop(slot)
+            reason = loop.reasons.get(index)
+            yield index, Stop(status[slot], int(steps[slot]), *vectors, float(energy[slot]), reason)
