@@ -119,7 +119,7 @@ def test_a_broken_download_resumes(cli, server, publish, ranges, starts):
 
 
 def test_a_kill_during_conversion_loses_only_the_files_in_hand(server):
-    md5 = write_tar(Path(f"served/{S2EF}.tar"), s2ef(range(12), frames=150))
+    md5 = write_tar(Path(f"served/{S2EF}.tar"), s2ef(range(12), frames=200))
     code = "from catflow.cli.main import main; main()"
     command = [sys.executable, "-c", code, "data", "fetch", "s2ef_200k", "--md5", md5]
     with subprocess.Popen([*command, "--workers", "2"]) as process:
@@ -134,7 +134,7 @@ def test_a_kill_during_conversion_loses_only_the_files_in_hand(server):
     subprocess.run([*command, "--workers", "1"], check=True)
     assert not [w for w in workers if w.is_running() and w.status() != psutil.STATUS_ZOMBIE]
     assert (catalogue.find("s2ef_200k") / shard.name).stat().st_mtime_ns == written
-    assert ids("s2ef_200k") == [f"{n}-{frame}" for n in range(12) for frame in range(150)]
+    assert ids("s2ef_200k") == [f"{n}-{frame}" for n in range(12) for frame in range(200)]
     assert (server.starts, kept()) == ([0], {".safetensors"})
 
 

@@ -1,17 +1,22 @@
+import io
+import lzma
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import ase.io
 import numpy as np
 import pytest
-from datasets.archives import named, record, value, write_lmdb
 from support import adslab, fixed_indices, shared
 
 import catflow
 from catflow.datasets.files import read_systems
+from catflow.datasets.frames import read_frames
 from catflow.datasets.trajectories import as_starting_points
+from catflow.structures.convert import as_given
 from catflow.structures.geometry import displacement
+from datasets.archives import named, record, s2ef_members, value, write_lmdb
 
 
 @pytest.mark.parametrize("layout", [1, 2])
@@ -46,6 +51,28 @@ def test_a_file_cut_short_is_an_error_and_no_crash():
     os.truncate(write_lmdb(*[record(adslab(), 1)] * 50), 20_000)
     with pytest.raises(catflow.InputError, match="cut short"):
         catflow.read("data.lmdb")
+
+
+def test_records_come_in_the_order_of_their_indices(monkeypatch):
+    monkeypatch.setattr("catflow.datasets.oc20.CHUNK", 4)
+    path = write_lmdb(*[record(adslab(), 1, sid=value(index)) for index in range(23)])
+    assert [atoms.info["sid"] for atoms in catflow.read(path)] == list(range(23))
+
+
+def test_s2ef_frames_are_read_as_ase_reads_them():
+    structures = [adslab(), adslab("OH", "Pt", "r3"), adslab("H", "Al")]
+    structures[1].set_momenta(structures[1].positions)
+    structures[2].set_constraint()
+    text = lzma.decompress(s2ef_members("s", 0, structures)["s/s/0.extxyz.xz"]).decode()
+    for found, atoms in zip(
+        read_frames(text), ase.io.iread(io.StringIO(text), ":", format="extxyz"), strict=True
+    ):
+        expected = as_given(atoms, "", "")
+        assert found.energy.value == expected.energy.value
+        for name in ("numbers", "positions", "cell", "pbc", "tags", "fixed", "forces"):
+            assert np.array_equal(getattr(found, name), getattr(expected, name))
+    with pytest.raises(ValueError, match="does not have 13 lines"):
+        list(read_frames(text[:-200]))
 
 
 def test_the_twenty_real_systems():

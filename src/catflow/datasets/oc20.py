@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,26 @@ from catflow.datasets.unpickle import load_record
 from catflow.structures.convert import REFERENCE
 
 SETTINGS = "OC20 VASP RPBE"
+CHUNK = 200  # records. Mapped pages count as memory, so the file is opened anew for each chunk.
 
 
 def read_lmdb(path: Path) -> Iterator[Atoms]:
     """All records, in the order of their indices."""
-    with _transaction(path) as transaction:
-        keys = [key for key in transaction.cursor().iternext(values=False) if key.isdigit()]
-    # Opened anew for each chunk, since mapped pages count as the process's memory until then.
-    for chunk in chunks(sorted(keys, key=int), 200):
+    indices = sorted(filter(bytes.isdigit, _keys(path)), key=int)
+    for chunk in chunks(indices, CHUNK):
         with _transaction(path) as transaction:
-            structures = [_record(path, transaction.get(key, b""), int(key)) for key in chunk]
+            structures = [_record(path, bytes(transaction.get(k, b"")), int(k)) for k in chunk]
         yield from structures
+
+
+def _keys(path: Path) -> list[bytes]:
+    keys: list[bytes] = []
+    while True:
+        with _transaction(path) as transaction:
+            cursor = transaction.cursor()
+            if not (cursor.set_range(keys[-1] + b"\0") if keys else cursor.first()):
+                return keys
+            keys += map(bytes, islice(cursor.iternext(values=False), CHUNK))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """OC20's S2EF files, `N.extxyz.xz` and `N.txt.xz`, turned into shards."""
 
-import io
 import lzma
 import re
 import tarfile
@@ -10,14 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import ase.io
-
 from catflow.core.errors import InputError, one_line
 from catflow.core.processes import parallel_map
 from catflow.core.progress import progress_bar
+from catflow.datasets.frames import read_frames
 from catflow.datasets.oc20 import SETTINGS
 from catflow.datasets.shard_writer import Row, write_rows
-from catflow.structures.convert import as_given
 from catflow.structures.system import Energy
 
 FILE_NAME = re.compile(r"(\d+)\.(extxyz|txt)(\.xz)?")
@@ -90,14 +87,14 @@ def _rows(pair: Pair) -> Iterator[Row]:
     source = f"{pair.frames.path}: {pair.frames.name}"
     try:
         lines = pair.references.text().splitlines()
-        frames = ase.io.iread(io.StringIO(pair.frames.text()), ":", format="extxyz")
-        for atoms, line in zip(frames, lines, strict=True):
+        for frame, line in zip(read_frames(pair.frames.text()), lines, strict=True):
             sid, fid, reference = line.split(",")
             name = f"{sid.removeprefix('random')}-{fid.removeprefix('frame')}"
-            energy = float(atoms.calc.results["energy"]) - float(reference)
-            system = as_given(atoms, name, source)
-            yield Row(replace(system, energy=Energy(energy, "adsorption", SETTINGS)))
-    except Exception as error:  # lzma and ASE share no exception
+            assert frame.energy is not None
+            energy = Energy(frame.energy.value - float(reference), "adsorption", SETTINGS)
+            yield Row(replace(frame, id=name, energy=energy, source=source))
+    except (lzma.LZMAError, ValueError, KeyError) as error:
+        cause = f"a frame has no {error}" if isinstance(error, KeyError) else one_line(error)
         raise InputError(
-            f"{source} and {pair.references.name} cannot be read together: {one_line(error)}"
+            f"{source} and {pair.references.name} cannot be read together: {cause}"
         ) from None
