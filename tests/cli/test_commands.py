@@ -37,12 +37,16 @@ def test_relax_keeps_order_tags_and_constraints_and_exits_with_1_on_a_failure(cl
     ("command", "message"),
     [
         (
-            "relax gold.traj -o out.xyz",
-            "gold.traj: structure gold: the potential was not trained on Au",
+            "relax exotic.traj -o out.xyz",
+            "exotic.traj: structure exotic: the potential was not trained on Cf",
         ),
         (
-            "run relax_and_validate --dataset gold.traj",
-            "gold.traj: structure gold: the potential was not",
+            "run relax_and_validate --dataset exotic.traj",
+            "exotic.traj: structure exotic: the potential was not",
+        ),
+        (
+            "run demo --potential absent_package:Model",
+            "potential absent_package:Model: the package absent_package is missing",
         ),
         ("relax slab.traj -o slab.traj", "slab.traj: this is an input"),
         ("relax slab.traj -o out.cif", "out.cif: the output must end in"),
@@ -63,9 +67,9 @@ def test_relax_keeps_order_tags_and_constraints_and_exits_with_1_on_a_failure(cl
     ],
 )
 def test_bad_input_gets_one_line_and_exit_code_2_before_any_work(command, message):
-    gold = adslab()
-    gold.symbols[0] = "Au"
-    ase.io.write("gold.traj", gold)
+    exotic = adslab()
+    exotic.symbols[0] = "Cf"
+    ase.io.write("exotic.traj", exotic)
     ase.io.write("slab.traj", adslab())
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = catflow_command(*command.split())
@@ -88,7 +92,8 @@ def test_the_demos_plan(cli):
     assert code == 0
     for part in (
         "6 of mini",
-        "starter (force MAE",
+        "starter: a small model, meant for trying things out",
+        "force MAE",
         "preset coarse",
         "6 relaxations and 12 single points",
     ):

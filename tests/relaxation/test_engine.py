@@ -162,7 +162,7 @@ def test_lbfgs_finds_the_minimum_of_a_stiff_bowl():
 def test_the_twenty_real_systems_move_in_one_call():
     starts, starter = catflow.read(shared("oc20/is2re_val_20.lmdb")), load_potential().force_field
     with pytest.raises(catflow.InputError, match="not trained on"):
-        catflow.relax(starts)
+        catflow.relax(starts, Potential(replace(starter, element_energies={"H": 0.0})))
     # The batching is under test, so the starter is simply declared to know every element.
     lenient = Potential(replace(starter, element_energies=dict.fromkeys(chemical_symbols, 0.0)))
     for start, end in zip(starts, catflow.relax(starts, lenient, max_steps=3), strict=True):

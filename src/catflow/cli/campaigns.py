@@ -1,6 +1,7 @@
 """`catflow demo`, `run`, `advance`, `status` and `table`."""
 
 import logging
+import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -152,11 +153,24 @@ def _finish(store: "Store", names: list[str]) -> None:
         raise typer.Exit(1)
 
 
+def _evaluate_command(draft: "Draft") -> str:
+    recipe, relax = draft.recipe, draft.recipe.relax
+    options = {
+        "--dataset": recipe.dataset,
+        "--potential": relax.potential,
+        "--easy": relax.easy,
+        "--protocol": relax.protocol,
+        "--sample": recipe.sample,
+    }
+    words = [str(word) for option in options.items() if option[1] for word in option]
+    return shlex.join(["catflow", "evaluate", *words])
+
+
 def _plan(draft: "Draft", estimate: "Estimate") -> str:
     from catflow.potentials.description import describe_potential
 
     relax, networks = draft.recipe.relax, draft.maker.relax_maker.networks
-    potential = describe_potential(relax.potential, networks, str(draft.recipe.dataset))
+    potential = describe_potential(relax.potential, networks, _evaluate_command(draft))
     easy = relax.easy or relax.potential
     first = f"after the Easy Potential of {easy}" if networks.easy else "with no Easy Potential"
     cost = (

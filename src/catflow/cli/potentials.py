@@ -68,4 +68,4 @@ def check_potential(
         raise typer.Exit(1)
 
 
-COMMANDS = [evaluate, check_potential]
+COMMANDS: list = [evaluate, check_potential]

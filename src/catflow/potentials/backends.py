@@ -100,14 +100,12 @@ class TorchSimBackend(Backend):
 
 def backend_for(model: Any) -> Backend:
     """Wrap an ASE calculator or a TorchSim model."""
-    if not isinstance(model, type):
+    if not isinstance(model, type | Atoms):
         if hasattr(model, "get_forces"):
             return AseBackend(model)
         if hasattr(model, "compute_forces"):
             return TorchSimBackend(model)
-    raise InputError(
-        f"expected an ASE calculator or a TorchSim model, not an object of {type(model)}"
-    )
+    raise InputError(f"expected an ASE calculator or a TorchSim model, not {model!r:.80}")
 
 
 def _checked(answer: Answer, system: System) -> Answer | str:

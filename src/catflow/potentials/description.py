@@ -1,14 +1,11 @@
 """What a plan says about its potential, so that nobody relies on one unawares."""
 
-import shlex
-
 from catflow.potentials.checkpoint import STARTER, Checkpoint, Potential
 
 
-def describe_potential(name: str, potential: Potential, dataset: str) -> list[str]:
-    """The potential's name and measured errors, or the command that would measure them."""
+def describe_potential(name: str, potential: Potential, command: str) -> list[str]:
+    """The potential's name and measured errors, or else the `command` that would measure them."""
     model = potential.force_field
-    command = shlex.join(["catflow", "evaluate", "--dataset", dataset, "--potential", name])
     if not isinstance(model, Checkpoint):
         return [f"{name}: an outside model, which catflow has not measured. To do so:", command]
     title = f"{name}: a small model, meant for trying things out" if name == STARTER else name
