@@ -68,4 +68,4 @@ def check_potential(
         raise typer.Exit(1)
 
 
-COMMANDS: list = [evaluate, check_potential]
+COMMANDS = (evaluate, check_potential)
