@@ -15,10 +15,13 @@ from datasets.archives import IS2RE, is2re_member, s2ef_members, serving, write_
 from support import adslab
 
 import catflow
+from catflow.campaigns.campaign import draft_campaign
+from catflow.campaigns.recipe import load_recipe
 from catflow.core import downloads
 from catflow.core.errors import CatflowError, InputError
 from catflow.datasets import catalogue
 from catflow.datasets.files import read_systems
+from catflow.datasets.shards import Shard
 
 S2EF = "s2ef_train_200K"
 SPLITS = ["10k/train", "all/val_id", "all/val_ood_ads", "all/val_ood_cat", "all/val_ood_both"]
@@ -241,3 +244,17 @@ def test_bad_requests_name_their_cause(cli, arguments, cause):
 def test_an_absent_set_says_how_to_get_it():
     with pytest.raises(InputError, match=r"`catflow data fetch ood_both` \(a download of 8\.1 GB"):
         catflow.read("ood_both")
+
+
+def test_a_campaign_reads_only_its_sample_of_a_fetched_set(cli, publish, monkeypatch):
+    publish(
+        f"{IS2RE}.tar.gz", is2re() | is2re_member("all/val_ood_both", [adslab()] * 30, first_sid=0)
+    )
+    cli("data", "fetch", "ood_both")
+    rows, read = [], Shard.__getitem__
+    monkeypatch.setattr(Shard, "__getitem__", lambda *at: rows.append(at[1]) or read(*at))
+    monkeypatch.setattr(Shard, "__iter__", None)
+    draft = draft_campaign(load_recipe("demo", {"dataset": "ood_both", "sample": 3}), "demo")
+    assert rows == list(draft.systems)
+    assert [system.id for system in draft.systems.values()] == [str(row) for row in rows]
+    assert len(rows) == 3

@@ -15,8 +15,7 @@ from catflow.campaigns.store import Store, chunks
 from catflow.core.config import build
 from catflow.core.errors import InputError, unknown
 from catflow.core.hashing import digest
-from catflow.datasets.files import read_systems
-from catflow.datasets.trajectories import as_starting_points
+from catflow.datasets.listing import list_starts
 from catflow.flows.documents import SCHEMA_VERSION, SystemDoc
 from catflow.flows.relax_and_validate import Keys, RelaxAndValidateMaker
 from catflow.structures.checks import defect
@@ -44,26 +43,24 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
         raise InputError(f"{recipe_name}: there is no data set: give --dataset")
     maker = recipe.maker()
     fingerprint = maker.relax_maker.fingerprint
-    everything = as_starting_points(read_systems([recipe.dataset]))
-    trained_on = maker.relax_maker.networks.trained_on
-    systems = _by_id(everything, recipe)
-    seen = {i: s for i, s in systems.items() if s.adslab_hash in trained_on}
-    if len(seen) == len(systems):
+    listing, trained_on = list_starts(recipe.dataset), maker.relax_maker.networks.trained_on
+    wanted = _by_id(listing.ids, recipe)
+    seen = {i: name for i, name in wanted.items() if listing.adslabs[i] in trained_on}
+    if len(seen) == len(wanted):
         raise InputError(f"{recipe.dataset}: the potential was trained on all of these structures")
     if seen:
-        first = next(iter(seen.values())).label
+        first = listing.systems[next(iter(seen))].label
         log.warning(
             "%d left out, as the potential was trained on them; the first is %s", len(seen), first
         )
     # A larger sample with the same seed contains the smaller one.
-    order = np.random.default_rng(recipe.seed).permutation(len(everything)).tolist()
-    chosen = [i for i in order if i in systems and i not in seen][: recipe.sample]
-    systems = {index: everything[index] for index in sorted(chosen)}
+    order = np.random.default_rng(recipe.seed).permutation(len(listing.ids)).tolist()
+    chosen = [i for i in order if i in wanted and i not in seen][: recipe.sample]
+    systems = {index: listing.systems[index] for index in sorted(chosen)}
     keys = maker.keys(list(systems.values()))
     for system, roles in zip(systems.values(), keys, strict=True):
         if "predicted" not in roles:
             log.warning("%s will count as failed: %s", system.label, defect(system))
-    content = [digest(s.id, s.geometry_hash, s.tags, s.fixed, s.reference) for s in everything]
     relax = replace(
         recipe.relax, potential=maker.relax_maker.potential, easy=maker.relax_maker.easy
     )
@@ -71,10 +68,10 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
         recipe=replace(recipe, relax=relax),
         maker=maker,
         default_name=f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}",
-        identity=digest(fingerprint, asdict(recipe.qe), content),
+        identity=digest(fingerprint, asdict(recipe.qe), listing.checksum),
         systems=systems,
         keys=keys,
-        left_out=[system.id for system in seen.values()],
+        left_out=list(seen.values()),
     )
 
 
@@ -137,8 +134,8 @@ def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
     return build(Recipe, store.campaign(name)["recipe"], name).maker()
 
 
-def _by_id(systems: list[System], recipe: Recipe) -> dict[int, System]:
-    wanted, ids = set(recipe.ids), {system.id for system in systems}
-    if missing := sorted(wanted - ids):
+def _by_id(ids: list[str], recipe: Recipe) -> dict[int, str]:
+    wanted = set(recipe.ids)
+    if missing := sorted(wanted.difference(ids)):
         raise InputError(f"{recipe.dataset}: {unknown('structure', missing[0], ids)}")
-    return {index: s for index, s in enumerate(systems) if not wanted or s.id in wanted}
+    return {index: name for index, name in enumerate(ids) if not wanted or name in wanted}
