@@ -1,11 +1,11 @@
 from dataclasses import replace
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 from ase import Atoms
-from ase.data import chemical_symbols
 from scipy.spatial.transform import Rotation
 from support import adslab, fixed_indices, shared
 
@@ -15,11 +15,12 @@ from catflow.potentials.gns import Prediction
 from catflow.relaxation import device_loop, scheduler
 from catflow.relaxation.optimisers import OPTIMISERS
 from catflow.relaxation.protocols import PROTOCOLS, Protocol, Stage
+from catflow.relaxation.springs import BENDING, TETHER, Springs
 from catflow.structures.convert import from_atoms
 from catflow.structures.geometry import displacement
 
 # Most batches here have two structures and 17 to 24 atoms, so that they share one compilation.
-LARGE = adslab("CO", "Cu", "2x2", fixed_layers=2)
+LARGE = adslab("CO", "Cu", "2x2", fixed_layers=2, offset=(0.3, 0.1, 2.2))
 SMALL = adslab("O", "Pt", "2x1", offset=(1.2, 0.7, 1.8))
 
 
@@ -92,6 +93,55 @@ def test_one_bad_structure_fails_alone(cause, monkeypatch, relaxed):
         assert distance(end, relaxed[len(end) == len(SMALL)]) < 1e-3
 
 
+@pytest.mark.parametrize(("room", "statuses"), [(16, {"converged"}), (0, {"failed"})])
+def test_a_batch_that_runs_out_of_memory_splits(room, statuses, monkeypatch):
+    advance, stops = device_loop.advance, []
+
+    def cramped(params, batch, slots, orders, shape, *rest):
+        if shape.nodes > room and (stops or not room):  # after some have ended, if any can
+            jnp.zeros(2**48).block_until_ready()
+        return advance(params, batch, slots, orders, shape, *rest)
+
+    def counted(*fields, stop=scheduler.Stop):
+        stops.append(fields)
+        return stop(*fields)
+
+    monkeypatch.setattr(scheduler, "CPU_NODES", 24)
+    monkeypatch.setattr(scheduler, "Stop", counted)
+    monkeypatch.setattr(device_loop, "advance", cramped)
+    starts = [LARGE, SMALL, SMALL, LARGE, SMALL]
+    ends = catflow.relax(starts, protocol="mlff")
+    assert len(stops) == len(starts)
+    assert [len(end) for end in ends] == [len(start) for start in starts]
+    assert {end.info["status"] for end in ends} == statuses
+    for end in ends:
+        if room:
+            assert distance(end, ends[len(end) == len(SMALL)]) < 1e-3
+        else:
+            assert end.info["reason"] == "it does not fit in the device's memory"
+
+
+def test_a_costly_network_runs_on_fewer_nodes_as_structures_stop(monkeypatch):
+    advance, sizes = device_loop.advance, []
+    whole = catflow.relax([LARGE, SMALL], protocol="mlff")
+    monkeypatch.setattr(
+        device_loop, "CPU_OPERATIONS", 8 * load_potential().force_field.architecture.operations
+    )
+    monkeypatch.setattr(device_loop, "advance", lambda *a: sizes.append(a[4].nodes) or advance(*a))
+    for end, expected in zip(catflow.relax([LARGE, SMALL], protocol="mlff"), whole, strict=True):
+        assert distance(end, expected) < 1e-3
+    assert sizes[0] == 24 > sizes[-1]
+
+
+def test_bfloat16_ends_near_float32(relaxed):
+    ends = catflow.relax([LARGE, SMALL], protocol="two_stage_bfloat16")
+    judge = catflow.GNSCalculator().get_potential_energy
+    for end, exact in zip(ends, relaxed, strict=True):
+        assert end.info["status"] == "converged"
+        assert distance(end, exact) > 0
+        assert judge(end) == pytest.approx(judge(exact), abs=0.02)
+
+
 def test_a_relaxed_structure_takes_no_step(relaxed):
     slow, done = catflow.relax([LARGE, relaxed[1]])
     assert slow.info["steps"] > 5
@@ -110,11 +160,11 @@ def test_two_steps_allowed():
     ("on_free", "status", "steps"), [(0.01, "converged", 0), (np.nan, "failed", 0)]
 )
 def test_only_free_atoms_decide_the_status(monkeypatch, on_free, status, steps):
-    def constant(params, batch, shape, architecture):
+    def constant(graph, params, batch, architecture, precision):
         forces = jnp.where(batch.free[..., None], on_free, 1.0) * jnp.array([0.0, 0.0, 1.0])
-        return Prediction(forces[None], jnp.zeros((1, shape.slots)))
+        return Prediction(forces[None], jnp.zeros((1, len(batch.size))))
 
-    monkeypatch.setattr(device_loop, "predict", constant)
+    monkeypatch.setattr(device_loop, "predict_on", constant)
     own = Protocol((Stage("force_field", optax.sgd(0.1), 10, 0.03),))  # compiled afresh
     (end,) = catflow.relax(SMALL, protocol=own)
     assert (end.info["status"], end.info["steps"]) == (status, steps)
@@ -149,26 +199,28 @@ def test_a_force_field_alone_serves_the_default_but_not_the_papers_two_stages():
 
 
 def test_lbfgs_finds_the_minimum_of_a_stiff_bowl():
-    stiffness = np.geomspace(0.5, 100, 12).reshape(4, 3)
-    optimiser, x = OPTIMISERS["lbfgs"], jnp.zeros((4, 3))
+    stiffness = np.resize(np.geomspace(0.5, 100, 12), (5, 3))
+    optimiser, x = OPTIMISERS["lbfgs"], jnp.zeros((5, 3))
     state = optimiser.init(x)
+    # Each atom hangs on a fixed fifth one, by 5 eV/Å² in every direction.
+    free, zero = np.arange(5)[:, None] < 4, np.zeros((5, 1))
+    springs = Springs(free, jnp.full((5, 1), 4), (zero,) * 3, zero + (5 - TETHER) / BENDING)
+    update = jax.jit(optimiser.update)
     for _ in range(45):
-        move, state = optimiser.update(stiffness * (x - 0.5), state, x)
+        move, state = update(free * stiffness * (x - 0.5), state, x, springs=springs)
         assert np.linalg.norm(move, axis=1).max() < 0.3001
         x += move
-    assert np.asarray(x) == pytest.approx(0.5, abs=1e-2)
+    assert np.asarray(x[:4]) == pytest.approx(0.5, abs=1e-2)
 
 
 def test_the_twenty_real_systems_move_in_one_call():
     starts, starter = catflow.read(shared("oc20/is2re_val_20.lmdb")), load_potential().force_field
     with pytest.raises(catflow.InputError, match="not trained on"):
         catflow.relax(starts, Potential(replace(starter, element_energies={"H": 0.0})))
-    # The batching is under test, so the starter is simply declared to know every element.
-    lenient = Potential(replace(starter, element_energies=dict.fromkeys(chemical_symbols, 0.0)))
-    for start, end in zip(starts, catflow.relax(starts, lenient, max_steps=3), strict=True):
+    for start, end in zip(starts, catflow.relax(starts, max_steps=3), strict=True):
         fixed = fixed_indices(start)
         assert (end.info["id"], end.info["steps"]) == (start.info["id"], 3)
-        assert 0 < distance(start, end) < 1
+        assert 0 < distance(start, end) < 2.31  # two jumps of 1 Å and a step of 0.3
         assert np.array_equal(end.positions[fixed], start.positions[fixed])
 
 

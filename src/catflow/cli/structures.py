@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -37,23 +37,27 @@ def relax(
     fmax: Fmax = None,
 ) -> None:
     """Relax structures with a learned potential."""
-    from catflow.datasets.files import read_pairs
     from catflow.datasets.output import check_output, write_structures
+    from catflow.datasets.spool import spooled
 
-    pairs = read_pairs(files)
-    check_output(output, (system.source for system, _ in pairs))
+    with spooled(files) as spool:
+        check_output(output, spool.sources)
 
-    from catflow.potentials.loading import get_potential
-    from catflow.relaxation.api import relax_pairs
-    from catflow.relaxation.protocols import DEFAULT_PROTOCOL
+        from catflow.potentials.loading import get_potential
+        from catflow.relaxation.api import relax_spool
+        from catflow.relaxation.protocols import DEFAULT_PROTOCOL, fit_together
 
-    models = get_potential(potential, easy)
-    relaxed = relax_pairs(pairs, models, protocol or DEFAULT_PROTOCOL, max_steps, fmax)
-    write_structures(output, relaxed)
-    counts = Counter(atoms.info["status"] for atoms in relaxed)
-    counts.update(
-        name for atoms in relaxed for name in atoms.info.get("anomalies", "").split(",") if name
-    )
+        models = get_potential(potential, easy)
+        plan = fit_together(models, protocol or DEFAULT_PROTOCOL, max_steps, fmax)
+        statuses, anomalies = Counter[str](), Counter[str]()
+
+        def counted(atoms: Any) -> Any:
+            statuses[atoms.info["status"]] += 1
+            anomalies.update(filter(None, atoms.info.get("anomalies", "").split(",")))
+            return atoms
+
+        write_structures(output, map(counted, relax_spool(spool, *plan)))
+    counts = statuses + anomalies
     print(f"{output}: {', '.join(f'{count} {what}' for what, count in counts.items())}")
     if counts["failed"]:
         raise typer.Exit(1)

@@ -12,6 +12,7 @@ import ase.io
 from ase import Atoms
 from ase.io.formats import UnknownFileTypeError, filetype, open_with_compression
 
+from catflow.core.chunks import chunks
 from catflow.core.errors import InputError, one_line
 from catflow.datasets import catalogue
 from catflow.datasets.mini import MINI_FILE
@@ -19,6 +20,8 @@ from catflow.datasets.oc20 import read_lmdb
 from catflow.datasets.shard_reader import SUFFIX, ShardSet, shard_files
 from catflow.structures.convert import ALL_FREE, from_many, to_atoms
 from catflow.structures.system import System
+
+CHUNK = 500  # structures that are held as Atoms at a time
 
 
 class Source(NamedTuple):
@@ -47,7 +50,7 @@ def read(path: str | Path) -> list[Atoms]:
     >>> len(read("mini"))
     6
     """
-    return [to_atoms(system, original) for system, original in read_pairs([path])]
+    return [to_atoms(system, _as_atoms(system, original)) for system, original in _read([path])]
 
 
 def read_systems(paths: Iterable[str | Path]) -> list[System]:
@@ -55,9 +58,9 @@ def read_systems(paths: Iterable[str | Path]) -> list[System]:
     return [system for system, _ in _read(paths)]
 
 
-def read_pairs(paths: Iterable[str | Path]) -> list[tuple[System, Atoms]]:
-    """Each System beside the Atoms that it was made from. Ids are unique."""
-    return [(system, _as_atoms(system, original)) for system, original in _read(paths)]
+def stream_pairs(paths: Iterable[str | Path]) -> Iterator[tuple[System, Atoms]]:
+    """Each System beside the Atoms that it was made from. Ids may repeat: see `unique_ids`."""
+    return ((system, _as_atoms(system, original)) for system, original in _stream(paths))
 
 
 def sources(names: Iterable[str | Path]) -> Iterator[Source]:
@@ -80,17 +83,21 @@ def stream_atoms(source: Source) -> Iterator[Atoms]:
 
 
 def _read(paths: Iterable[str | Path]) -> list[tuple[System, Atoms | float]]:
+    pairs = list(_stream(paths))
+    ids = unique_ids([(system.source, system.id) for system, _ in pairs])
+    return [(replace(s, id=name), original) for name, (s, original) in zip(ids, pairs, strict=True)]
+
+
+def _stream(paths: Iterable[str | Path]) -> Iterator[tuple[System, Atoms | float]]:
     """Systems beside their Atoms or, if they come from shards, only their `y_relaxed`."""
-    pairs: list[tuple[System, Atoms | float]] = []
     for is_shards, group in groupby(sources(paths), key=lambda source: source.is_shards):
         if is_shards:
-            pairs += chain.from_iterable(map(_from_shards, group))
-        else:
-            found = [(atoms, source.label) for source in group for atoms in stream_atoms(source)]
-            atoms_list, labels = zip(*found, strict=True)
-            pairs += zip(from_many(atoms_list, labels), atoms_list, strict=True)
-    systems = _with_unique_ids([system for system, _ in pairs])
-    return [(system, original) for system, (_, original) in zip(systems, pairs, strict=True)]
+            yield from chain.from_iterable(map(_from_shards, group))
+            continue
+        found = ((atoms, source.label) for source in group for atoms in stream_atoms(source))
+        for chunk in chunks(found, CHUNK):
+            atoms_list, labels = zip(*chunk, strict=True)
+            yield from zip(from_many(atoms_list, labels), atoms_list, strict=True)
 
 
 def _from_shards(source: Source) -> Iterator[tuple[System, float]]:
@@ -192,17 +199,17 @@ def _is_selective_poscar(path: Path) -> bool:
         return any(line.strip().lower().startswith("sel") for line in islice(file, 6, 8))
 
 
-def _with_unique_ids(systems: list[System]) -> list[System]:
-    """Tell equal ids apart by their folder (a/POSCAR, b/POSCAR), or else by their position."""
+def unique_ids(named: list[tuple[str, str]]) -> list[str]:
+    """Tell equal ids of (source, id) apart by folder (a/POSCAR, b/POSCAR), or else by position."""
+    counts = Counter(name for _, name in named)
     for qualify in (
-        lambda system, _: f"{Path(system.source).absolute().parent.name}-{system.id}",
-        lambda system, index: f"{system.id}-{index}",
+        lambda source, name, _: f"{Path(source).absolute().parent.name}-{name}",
+        lambda _, name, index: f"{name}-{index}",
     ):
-        counts = Counter(system.id for system in systems)
-        renamed = [
-            replace(system, id=qualify(system, index)) if counts[system.id] > 1 else system
-            for index, system in enumerate(systems)
+        ids = [
+            qualify(source, name, index) if counts[name] > 1 else name
+            for index, (source, name) in enumerate(named)
         ]
-        if len({system.id for system in renamed}) == len(systems):
-            return renamed
-    return [replace(system, id=f"{system.id}-{index}") for index, system in enumerate(systems)]
+        if len(set(ids)) == len(ids):
+            return ids
+    return [f"{name}-{index}" for index, (_, name) in enumerate(named)]

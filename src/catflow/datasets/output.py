@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, cast
 
 import ase.io
 from ase import Atoms
@@ -26,13 +27,13 @@ def check_output(path: Path, inputs: Iterable[str]) -> None:
         raise InputError(f"{path}: {nearest} is not a folder that can be written to")
 
 
-def write_structures(path: Path, structures: Sequence[Atoms]) -> None:
+def write_structures(path: Path, structures: Iterable[Atoms]) -> None:
     """Replace `path` by a whole new file, or not at all."""
     file_format = FORMATS[path.suffix.lower()]
     if file_format == "extxyz":
-        structures = [_with_literal_id(atoms) for atoms in structures]
+        structures = map(_with_literal_id, structures)
     with replacing(path) as scratch:
-        ase.io.write(scratch, structures, format=file_format)
+        ase.io.write(scratch, cast(Any, structures), format=file_format)  # one at a time
 
 
 def _with_literal_id(atoms: Atoms) -> Atoms:

@@ -101,6 +101,11 @@ class Shard:
         """The atomic numbers of all structures, end to end. Read anew at each use."""
         return self._column("numbers")
 
+    @property
+    def lattices(self) -> tuple[np.ndarray, np.ndarray]:
+        """Cells (m, 3, 3) and periodicities (m, 3). Read anew at each use."""
+        return self._column("cell"), self._column("pbc")
+
     def _column(self, name: str) -> np.ndarray:
         with self._opened() as file:
             return file.get_tensor(name)

@@ -10,7 +10,7 @@ from catflow.core.hashing import digest
 from catflow.core.locks import locked
 from catflow.core.paths import cache_dir, filling
 from catflow.core.progress import progress_bar
-from catflow.datasets.files import Source, sources, stream_atoms
+from catflow.datasets.files import CHUNK, Source, sources, stream_atoms
 from catflow.datasets.shard_reader import VERSION, Shard, ShardSet, shard_files
 from catflow.datasets.shard_writer import Row, write_rows, write_shards
 from catflow.datasets.trajectories import with_reference
@@ -20,7 +20,6 @@ __all__ = ["Shard", "ShardSet", "shards_of", "write_shards"]
 
 LARGE = 32e6  # bytes. A larger file is converted by itself, so other selections of files reuse it.
 LONGEST_RELAXATION = 5000  # frames
-CHUNK = 1000  # structures that are held as Atoms at a time
 CONVERSION = 1  # raise it when the same files would give other shards
 
 

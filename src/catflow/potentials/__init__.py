@@ -1,1 +1,1 @@
-"""Neighbour search, the GNS, its checkpoints and the teacher model."""
+"""Neighbour search, the GNS, its checkpoints, and outside models."""

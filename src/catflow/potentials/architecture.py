@@ -5,6 +5,8 @@ from typing import Literal
 
 from catflow.core.errors import InputError, require_positive
 
+Precision = Literal["float32", "bfloat16"]  # of matrix products
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -23,9 +25,7 @@ class Architecture:
     activation: Literal["shifted_softplus", "silu"] = "shifted_softplus"
     layers: int = 5
     repeats: int = 10  # passes through the same layers, with shared weights
-    # Above zero, edges see angles through this many multipole channels instead of their raw
-    # direction, and forces are sums along edges. The network then commutes with rotations and
-    # its energy is extensive, which saves most of a small training set.
+    # Above zero, it is the network of `multipoles`, with `latent` for atoms and `hidden` for edges.
     multipole_channels: int = 0
 
     def __post_init__(self) -> None:
@@ -33,3 +33,17 @@ class Architecture:
         require_positive(self, "hidden", "hidden_layers", "layers", "repeats")
         if self.multipole_channels < 0:
             raise InputError("multipole_channels cannot be negative")
+        if self.multipole_channels and (self.repeats, self.hidden_layers) != (1, 1):
+            raise InputError("with multipole_channels, `repeats` and `hidden_layers` must be 1")
+
+    @property
+    def operations(self) -> int:
+        """About the additions and multiplications for each atom of one force call."""
+        inner = self.hidden * (2 * self.latent + (self.hidden_layers - 1) * self.hidden)
+        edge, node = inner, inner + 3 * self.latent * self.hidden
+        if self.multipole_channels:
+            edge, node = (
+                self.hidden * (self.hidden + 9 * self.multipole_channels),
+                7 * self.latent**2,
+            )
+        return 2 * (self.neighbours * edge + node) * self.layers * self.repeats

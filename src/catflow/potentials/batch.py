@@ -1,5 +1,6 @@
 """Structures as fixed-shape arrays, in the frame that networks see."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -45,7 +46,6 @@ def prepare(system: System, cutoff: float) -> tuple[Batch, np.ndarray]:
     # where the structure happens to lie.
     positions = (system.positions - system.positions[0]) @ rotation
     positions -= (np.round(positions @ inverse) * system.pbc) @ cell
-    reach = np.floor(cutoff / plane_spacings(cell) + 0.5) * system.pbc
     return Batch(
         size=np.int32(len(system)),
         numbers=system.numbers.astype(np.int32),
@@ -55,15 +55,28 @@ def prepare(system: System, cutoff: float) -> tuple[Batch, np.ndarray]:
         cell=cell.astype(np.float32),
         inverse_cell=inverse.astype(np.float32),
         pbc=system.pbc,
-        reach=reach.astype(np.int32),
+        reach=image_reach(cell, system.pbc, cutoff),
     ), rotation
+
+
+def image_reach(cell: np.ndarray, pbc: np.ndarray, cutoff: float) -> np.ndarray:
+    """How many images (3,) on each side of the minimum image can lie within the cutoff."""
+    return (np.floor(cutoff / plane_spacings(cell) + 0.5) * pbc).astype(np.int32)
 
 
 def shape_for(structures: Sequence[Batch], nodes: int) -> Shape:
     """A shape that holds about `nodes` atoms of these structures at once, and any one of them."""
     sizes = [int(structure.size) for structure in structures]
+    shape = shape_holding(sizes, [structure.reach for structure in structures], nodes)
+    # An optimiser works on every slot, so one tiny structure must not multiply them.
+    typical = padded_size(math.ceil(shape.nodes / np.mean(sizes)), smallest=1)
+    return shape._replace(slots=min(shape.slots, typical))
+
+
+def shape_holding(sizes: Sequence[int], reaches: Sequence[np.ndarray], nodes: int) -> Shape:
+    """The same, from each structure's number of atoms and `image_reach`."""
     nodes = padded_size(max(min(sum(sizes), nodes), *sizes), smallest=16, per_doubling=2)
-    candidates = max(int(s.size) * int(np.prod(2 * s.reach + 1)) for s in structures)
+    candidates = int((np.array(sizes) * np.prod(2 * np.array(reaches) + 1, axis=1)).max())
     return Shape(
         slots=padded_size(min(len(sizes), nodes // min(sizes)), smallest=1),
         width=min(nodes, padded_size(max(sizes), smallest=16)),

@@ -24,7 +24,8 @@ def _errors(checkpoint: Checkpoint) -> list[str]:
     adwt = figure("ADwT", "adwt", "", "adwt_unrelaxed", "no relaxation")
     lines = []
     if validation:
-        lines += [validation, f"on its validation set, against {checkpoint.labels} labels"]
+        own = f"its validation set, against {checkpoint.labels} labels"
+        lines += [validation, f"on {training.get('validated_on', own)}"]
     if adwt:
         lines.append(f"{adwt} on {training.get('evaluated_on', 'an unnamed set')}")
     return lines

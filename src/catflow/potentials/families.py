@@ -96,11 +96,11 @@ def _fetch_nequix(model: str) -> Path:
 
 
 def _nequix(model: str) -> Any:
-    from catflow.potentials.teacher import load_teacher
+    from catflow.potentials.nequix import NequixTeacher
 
     if Path(model) != _fetch_nequix(NEQUIX):
         raise InputError("it takes no other weights")
-    return load_teacher(NEQUIX)
+    return NequixTeacher(Path(model))
 
 
 def _extra(name: str) -> str:

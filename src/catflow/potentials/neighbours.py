@@ -30,7 +30,7 @@ def neighbour_graph(batch: Batch, shape: Shape, architecture: Architecture) -> j
     cap = jnp.minimum(distance[:, k:], architecture.cutoff)
     neighbour, vector, distance = neighbour[:, :k], vector[:, :k], distance[:, :k]
     present = (distance < architecture.cutoff) & real[:, None]
-    weight = _fade(distance / cap) if architecture.fade_edges else 1.0
+    weight = fade(distance / cap) if architecture.fade_edges else 1.0
     n_node = jnp.append(batch.size, shape.nodes - ends[-1])
     return jraph.GraphsTuple(
         nodes={
@@ -51,11 +51,11 @@ def neighbour_graph(batch: Batch, shape: Shape, architecture: Architecture) -> j
 
 
 def unpack(values: jax.Array, batch: Batch) -> jax.Array:
-    """Vectors on the graph's nodes (..., nodes, 3) as (..., slots, width, 3); padding is zero."""
+    """Values on the graph's nodes (nodes, ...) as (slots, width, ...); padding is zero."""
     atom = jnp.arange(batch.numbers.shape[1])
     node = (jnp.cumsum(batch.size) - batch.size)[:, None] + atom
-    real = atom < batch.size[:, None]
-    return jnp.where(real[..., None], values[..., jnp.where(real, node, 0), :], 0.0)
+    node = jnp.where(atom < batch.size[:, None], node, len(values))
+    return values.at[node].get(mode="fill", fill_value=0)
 
 
 def _nearest(
@@ -104,6 +104,7 @@ def _candidates(
     return atom, shift.astype(jnp.float32), image < a * b * c
 
 
-def _fade(ratio: jax.Array) -> jax.Array:
+def fade(ratio: jax.Array) -> jax.Array:
+    """A weight that falls smoothly from one to zero as `ratio` nears one."""
     t = jnp.clip((1 - ratio) / (1 - FADE_FROM), 0.0, 1.0)
     return t * t * (3 - 2 * t)

@@ -1,19 +1,26 @@
 """Relaxation for ASE's Atoms."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ase import Atoms
 
+from catflow.core.chunks import chunks
+from catflow.core.progress import progress_bar
+from catflow.datasets.spool import Spool
 from catflow.potentials.checkpoint import Potential
 from catflow.potentials.loading import PotentialLike, get_potential
 from catflow.relaxation.engine import Relaxed, relax_systems
 from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, fit_together
+from catflow.relaxation.scheduler import batch_nodes
 from catflow.structures.convert import from_many, to_atoms
 from catflow.structures.system import System
 
 log = logging.getLogger(__name__)
+
+BATCHES_AT_ONCE = 96  # enough that the half-empty last ones hardly count
 
 
 def relax(
@@ -39,18 +46,23 @@ def relax(
     """
     originals = [atoms_list] if isinstance(atoms_list, Atoms) else list(atoms_list)
     pairs = list(zip(from_many(originals), originals, strict=True))
-    return relax_pairs(pairs, get_potential(potential, easy), protocol, max_steps, fmax)
+    models = get_potential(potential, easy)
+    return _relax_pairs(pairs, *fit_together(models, protocol, max_steps, fmax))
 
 
-def relax_pairs(
-    pairs: Sequence[tuple[System, Atoms]],
-    potential: Potential,
-    protocol: str | Protocol,
-    max_steps: int | None,
-    fmax: float | None,
+def relax_spool(spool: Spool, potential: Potential, protocol: Protocol) -> Iterator[Atoms]:
+    """`relax` for structures on disk, of which it holds some dozens of batches at a time."""
+    potential.require_elements(spool.one_of_each_element)
+    at_once = math.ceil(BATCHES_AT_ONCE * batch_nodes() * len(spool) / spool.atoms)
+    with progress_bar("Relaxing", len(spool), "structures") as bar:
+        for pairs in chunks(spool, at_once):
+            yield from _relax_pairs(pairs, potential, protocol)
+            bar.update(len(pairs))
+
+
+def _relax_pairs(
+    pairs: Sequence[tuple[System, Atoms]], potential: Potential, protocol: Protocol
 ) -> list[Atoms]:
-    """`relax` for systems that stand beside the Atoms that they were made from."""
-    potential, protocol = fit_together(potential, protocol, max_steps, fmax)
     results = relax_systems([system for system, _ in pairs], potential, protocol)
     return [_annotated(result, atoms) for result, (_, atoms) in zip(results, pairs, strict=True)]
 

@@ -1,21 +1,28 @@
 """The compiled loop: neighbour search, network and optimiser for every slot of a batch."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import jraph
 import numpy as np
 import optax
 
-from catflow.potentials.architecture import Architecture
+from catflow.potentials.architecture import Architecture, Precision
 from catflow.potentials.batch import Array, Batch, Shape
 from catflow.potentials.checkpoint import Checkpoint
-from catflow.potentials.gns import Params, predict
+from catflow.potentials.compilation import padded_size
+from catflow.potentials.gns import Params, predict_on
+from catflow.potentials.neighbours import neighbour_graph
+from catflow.relaxation.springs import find_springs
 
 RUNNING, CONVERGED, MAX_STEPS, FAILED = range(4)
 STEPS_PER_CALL = 50  # so that the host can show progress and answer Ctrl-C
+# Operations in each of some tens of steps that together take as long as a compilation.
+CPU_OPERATIONS, ACCELERATOR_OPERATIONS = 1e10, 1e13
 
 
 class Slots(NamedTuple):
@@ -47,8 +54,12 @@ def empty_slots(shape: Shape, optimiser: optax.GradientTransformation) -> Slots:
 class DeviceLoop:
     """A GNS on the device, as the scheduler drives it."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, precision: Precision) -> None:
         self.params, self.architecture = jax.device_put(checkpoint.params), checkpoint.architecture
+        self.precision = precision
+        # Idle nodes cost as much as real ones. Fewer than these are not worth compiling away.
+        worth = CPU_OPERATIONS if jax.default_backend() == "cpu" else ACCELERATOR_OPERATIONS
+        self.grain = padded_size(int(worth / self.architecture.operations), smallest=4)
         self.reasons: dict[int, str] = {}  # stays empty, as a network always answers
 
     def advance(
@@ -60,11 +71,15 @@ class DeviceLoop:
         optimiser: optax.GradientTransformation,
         occupants: Mapping[int, int],
     ) -> Slots:
-        """Run the compiled loop."""
-        return advance(self.params, batch, slots, orders, shape, self.architecture, optimiser)
+        """Run the compiled loop, on no more nodes than the batch needs."""
+        needed = math.ceil(batch.size.sum() / self.grain) * self.grain
+        shape = shape._replace(nodes=min(shape.nodes, needed))
+        orders = orders._replace(refill_at=np.int32(max(orders.refill_at, needed - self.grain)))
+        network = self.architecture, self.precision
+        return advance(self.params, batch, slots, orders, shape, *network, optimiser)
 
 
-@partial(jax.jit, static_argnames=("shape", "architecture", "optimiser"))
+@partial(jax.jit, static_argnames=("shape", "architecture", "precision", "optimiser"))
 def advance(
     params: Params,
     batch: Batch,
@@ -72,6 +87,7 @@ def advance(
     orders: Orders,
     shape: Shape,
     architecture: Architecture,
+    precision: Precision,
     optimiser: optax.GradientTransformation,
 ) -> Slots:
     """Relax until enough structures have stopped for a refill to be worth it."""
@@ -84,8 +100,9 @@ def advance(
     def step(carry: tuple[jax.Array, Slots]) -> tuple[jax.Array, Slots]:
         count, slots = carry
         moved = batch._replace(positions=batch.positions + slots.displacement)
-        (forces,), (energy,) = predict(params, moved, shape, architecture)
-        return count + 1, take_step(slots, forces, energy, batch, orders, optimiser)
+        graph = neighbour_graph(moved, shape, architecture)
+        (forces,), (energy,) = predict_on(graph, params, moved, architecture, precision)
+        return count + 1, take_step(slots, forces, energy, graph, batch, orders, optimiser)
 
     slots = refresh(slots, orders, shape, optimiser)
     return jax.lax.while_loop(go_on, step, (jnp.int32(0), slots))[1]
@@ -102,6 +119,7 @@ def take_step(
     slots: Slots,
     forces: Array,
     energy: Array,
+    graph: jraph.GraphsTuple,
     batch: Batch,
     orders: Orders,
     optimiser: optax.GradientTransformation,
@@ -115,7 +133,9 @@ def take_step(
         RUNNING,
     )
     evaluated = slots._replace(status=status.astype(jnp.int32), forces=forces, energy=energy)
-    move, state = jax.vmap(optimiser.update)(gradient, slots.optimiser, slots.displacement)
+    update = jax.vmap(optax.with_extra_args_support(optimiser).update)
+    springs = find_springs(graph, batch)
+    move, state = update(gradient, slots.optimiser, slots.displacement, springs=springs)
     stepped = evaluated._replace(
         steps=slots.steps + 1,
         displacement=slots.displacement + jnp.where(batch.free[..., None], move, 0.0),

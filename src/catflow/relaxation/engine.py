@@ -12,7 +12,7 @@ from catflow.potentials.checkpoint import Checkpoint, Potential
 from catflow.potentials.compilation import enable_compilation_cache
 from catflow.potentials.outside import OutsideModel
 from catflow.relaxation.device_loop import FAILED, MAX_STEPS, DeviceLoop
-from catflow.relaxation.host_loop import HostLoop
+from catflow.relaxation.host_loop import NEIGHBOURHOOD, HostLoop
 from catflow.relaxation.protocols import Protocol, Stage, get_protocol
 from catflow.relaxation.scheduler import Stop, plan_shapes, run_stage
 from catflow.structures.anomalies import find_anomalies
@@ -65,7 +65,9 @@ def relax_systems(
     stages = [(getattr(potential, stage.model), stage) for stage in protocol.stages]
     potential.require_elements(systems)
     defects = [defect(system) for system in systems]
-    cutoff = max((m.architecture.cutoff for m, _ in stages if isinstance(m, Checkpoint)), default=0)
+    cutoff = max(
+        m.cutoff for m in (NEIGHBOURHOOD, *(c.architecture for c in potential.checkpoints))
+    )
     flights = {
         index: _Flight(system, *prepare(system, cutoff), np.zeros((len(system), 3)))
         for index, system in enumerate(systems)
@@ -112,16 +114,19 @@ def _fly(
     }
     name = "Easy Potential" if stage.model == "easy" else "ML force field"
     with progress_bar(name, len(flights), "structures") as bar:
-        for index, stop in run_stage(_loop(model, flights), stage, structures, limits, shape):
+        loop = _loop(model, stage, flights)
+        for index, stop in run_stage(loop, stage, structures, limits, shape):
             flights[index].displacement += stop.displacement
             flights[index].steps += stop.steps
             flights[index].stop = stop
             bar.update()
 
 
-def _loop(model: Checkpoint | OutsideModel, flights: dict[int, _Flight]) -> DeviceLoop | HostLoop:
+def _loop(
+    model: Checkpoint | OutsideModel, stage: Stage, flights: dict[int, _Flight]
+) -> DeviceLoop | HostLoop:
     if isinstance(model, Checkpoint):
-        return DeviceLoop(model)
+        return DeviceLoop(model, stage.precision)
     return HostLoop(model.load(), {i: (f.current(), f.rotation) for i, f in flights.items()})
 
 

@@ -1,18 +1,21 @@
 """The compiled loop's counterpart for outside models, which give their forces on the host."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import jax
 import numpy as np
 import optax
 
+from catflow.potentials.architecture import Architecture
 from catflow.potentials.backends import Backend
 from catflow.potentials.batch import Batch, Shape
+from catflow.potentials.neighbours import neighbour_graph
 from catflow.relaxation.device_loop import Orders, Slots, refresh, take_step
 from catflow.structures.system import System
 
 _refresh = jax.jit(refresh, static_argnames=("shape", "optimiser"))
-_take_step = jax.jit(take_step, static_argnames="optimiser")
+NEIGHBOURHOOD = Architecture(cutoff=4.5)  # in which the optimiser's springs are sought
 
 
 class HostLoop:
@@ -44,9 +47,24 @@ class HostLoop:
             else:
                 forces[slot, : len(answer.forces)] = answer.forces @ self.starts[index][1]
                 energy[slot] = answer.energy
-        slots = _take_step(slots, forces, energy, batch, orders, optimiser)
+        slots = _take_step(slots, forces, energy, batch, orders, shape, optimiser)
         return slots._replace(forces=forces, energy=energy)  # total energies need float64
 
     def _moved(self, index: int, displacement: np.ndarray) -> System:
         system, rotation = self.starts[index]
         return system.at(system.positions + displacement[: len(system)] @ rotation.T)
+
+
+@partial(jax.jit, static_argnames=("shape", "optimiser"))
+def _take_step(
+    slots: Slots,
+    forces: np.ndarray,
+    energy: np.ndarray,
+    batch: Batch,
+    orders: Orders,
+    shape: Shape,
+    optimiser: optax.GradientTransformation,
+) -> Slots:
+    moved = batch._replace(positions=batch.positions + slots.displacement)
+    graph = neighbour_graph(moved, shape, NEIGHBOURHOOD)
+    return take_step(slots, forces, energy, graph, batch, orders, optimiser)

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import optax
 
 from catflow.core.errors import InputError, unknown
+from catflow.relaxation.springs import Springs
 
-MIN_CURVATURE = 0.1  # eV/Å²
+MIN_CURVATURE = 0.25  # of that of the springs
 
 
 class LBFGSState(NamedTuple):
@@ -23,30 +24,30 @@ class LBFGSState(NamedTuple):
     last_gradient: jax.Array
 
 
-def lbfgs(
-    memory: int = 20, stiffness: float = 5.0, max_move: float = 0.2
-) -> optax.GradientTransformation:
+def lbfgs(memory: int = 10, max_move: float = 0.3) -> optax.GradientTransformation:
     """Limited-memory BFGS (Nocedal and Wright, algorithm 7.4), with moves of at most `max_move` Å.
 
-    `stiffness` (eV/Å²) is the curvature assumed before any is measured. A step along which the
-    force did not stiffen would point later ones uphill, so it is given a slight curvature.
+    Where it has measured no curvature, it assumes that of the structure's present `Springs`.
+    A step along which the force hardly stiffened would send later ones far off or uphill, so it
+    is given part of the springs' curvature, as in Powell's damping.
     """
 
     def init(displacement: Any) -> LBFGSState:
         zero, history = jnp.zeros_like(displacement), jnp.zeros((memory, *displacement.shape))
         return LBFGSState(history, history, zero, zero)
 
-    def update(gradient: Any, state: Any, params: Any = None) -> tuple[jax.Array, LBFGSState]:
+    def update(gradient: Any, state: Any, params: Any = None, **extra: Any) -> tuple[Any, Any]:
         move, change = state.last_move, gradient - state.last_gradient
-        length = jnp.vdot(move, move)
-        curvature = jnp.vdot(move, change) / jnp.maximum(length, 1e-20)
-        change += jnp.maximum(MIN_CURVATURE - curvature, 0) * move
+        springs: Springs = extra["springs"]
+        expected = springs.times(move)
+        ratio = jnp.vdot(move, change) / jnp.maximum(jnp.vdot(move, expected), 1e-20)
+        change += jnp.maximum(MIN_CURVATURE - ratio, 0) * expected
         moves = jnp.concatenate([move[None], state.moves[:-1]])
         changes = jnp.concatenate([change[None], state.changes[:-1]])
-        step = _limited(-_inverse_hessian_times(gradient, moves, changes, stiffness), max_move)
+        step = _limited(-_inverse_hessian_times(gradient, moves, changes, springs), max_move)
         return step, LBFGSState(moves, changes, step, gradient)
 
-    return optax.GradientTransformation(init, update)
+    return optax.GradientTransformationExtraArgs(init, update)
 
 
 def descent(rate: float = 1.0, max_move: float = 1.0) -> optax.GradientTransformation:
@@ -55,7 +56,7 @@ def descent(rate: float = 1.0, max_move: float = 1.0) -> optax.GradientTransform
 
 
 def _inverse_hessian_times(
-    vector: jax.Array, moves: jax.Array, changes: jax.Array, stiffness: float
+    vector: jax.Array, moves: jax.Array, changes: jax.Array, springs: Springs
 ) -> jax.Array:
     products = (moves * changes).sum(axis=(1, 2))
     weights = jnp.where(products > 1e-14, 1 / products, 0.0)
@@ -71,7 +72,7 @@ def _inverse_hessian_times(
 
     q, alphas = jax.lax.scan(newest_to_oldest, vector, (moves, changes, weights))
     return jax.lax.scan(
-        oldest_to_newest, q / stiffness, (moves, changes, weights, alphas), reverse=True
+        oldest_to_newest, springs.solve(q), (moves, changes, weights, alphas), reverse=True
     )[0]
 
 

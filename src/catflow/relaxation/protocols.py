@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from catflow.core.errors import InputError, require_positive, unknown
+from catflow.potentials.architecture import Precision
 from catflow.potentials.checkpoint import Objective, Potential
 
 DEFAULT_PROTOCOL = "two_stage"
@@ -22,6 +23,7 @@ class Stage:
     optimiser: Any
     max_steps: int
     fmax: float
+    precision: Precision = "float32"  # of a GNS's matrix products
 
     def __post_init__(self) -> None:
         require_positive(self, "fmax")
@@ -46,11 +48,15 @@ class Protocol:
 
 
 _REFINE = Stage("force_field", "lbfgs", 300, 0.03)
+_TWO_STAGE = Protocol(
+    (Stage("easy", "descent", 2, 0.05), _REFINE), skip_relaxed=True, easy_optional=True
+)
 _PAPER_EASY = Stage("easy", "adamw", 50, 0.03)
 
 PROTOCOLS = {
-    "two_stage": Protocol(
-        (Stage("easy", "descent", 2, 0.05), _REFINE), skip_relaxed=True, easy_optional=True
+    "two_stage": _TWO_STAGE,
+    "two_stage_bfloat16": replace(
+        _TWO_STAGE, stages=tuple(replace(s, precision="bfloat16") for s in _TWO_STAGE.stages)
     ),
     "mlff": Protocol((_REFINE,)),
     "paper_mlff": Protocol((Stage("force_field", "adamw", 1000, 0.005),)),

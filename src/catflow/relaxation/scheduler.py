@@ -1,5 +1,6 @@
 """Keeping the compiled loop full: a structure that stops is swapped for the next."""
 
+import logging
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,10 +11,12 @@ import numpy as np
 
 from catflow.potentials.batch import Batch, Shape, put, shape_for, stack
 from catflow.potentials.compilation import padded_size
-from catflow.relaxation.device_loop import RUNNING, DeviceLoop, Orders, empty_slots
+from catflow.relaxation.device_loop import FAILED, RUNNING, DeviceLoop, Orders, empty_slots
 from catflow.relaxation.host_loop import HostLoop
 from catflow.relaxation.optimisers import get_optimiser
 from catflow.relaxation.protocols import Stage
+
+log = logging.getLogger(__name__)
 
 # A CPU gains nothing from batches that outgrow its cache; an accelerator needs large ones.
 CPU_NODES, ACCELERATOR_NODES = 256, 8192
@@ -28,7 +31,12 @@ class Stop(NamedTuple):
     displacement: np.ndarray
     forces: np.ndarray
     energy: float
-    reason: str | None  # if an outside model gave no answer
+    reason: str | None  # if the model gave no answer
+
+
+def batch_nodes() -> int:
+    """How many atoms at once suit the device."""
+    return CPU_NODES if jax.default_backend() == "cpu" else ACCELERATOR_NODES
 
 
 def plan_shapes(structures: Mapping[int, Batch], nodes: int | None = None) -> dict[int, Shape]:
@@ -39,10 +47,9 @@ def plan_shapes(structures: Mapping[int, Batch], nodes: int | None = None) -> di
     classes: dict[int, dict[int, Batch]] = defaultdict(dict)
     for index, structure in structures.items():
         classes[padded_size(int(structure.size), CPU_NODES, per_doubling=2)][index] = structure
-    nodes = nodes or (CPU_NODES if jax.default_backend() == "cpu" else ACCELERATOR_NODES)
     shapes: dict[int, Shape] = {}
     for members in classes.values():
-        shapes |= dict.fromkeys(members, shape_for(list(members.values()), nodes))
+        shapes |= dict.fromkeys(members, shape_for(list(members.values()), nodes or batch_nodes()))
     return shapes
 
 
@@ -53,7 +60,51 @@ def run_stage(
     max_steps: Mapping[int, int],
     shape: Shape,
 ) -> Iterator[tuple[int, Stop]]:
-    """Yield each structure's index and end, in the order in which they stop."""
+    """Yield each structure's index and end, in the order in which they stop.
+
+    If the device runs out of memory, those that have not stopped start again in smaller batches.
+    """
+    pending = dict(structures)
+    try:
+        for index, stop in _run_batches(loop, stage, structures, max_steps, shape):
+            del pending[index]
+            yield index, stop
+        return
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+    if len(pending) == shape.slots == 1:
+        ((index, structure),) = pending.items()
+        zero = np.zeros_like(structure.positions)
+        yield index, Stop(FAILED, 0, zero, zero, np.nan, "it does not fit in the device's memory")
+        return
+    log.warning(
+        "a batch of %d atoms does not fit in the device's memory; splitting it", shape.nodes
+    )
+    for part, smaller in _split(pending, shape.nodes // 2):
+        yield from run_stage(loop, stage, part, max_steps, smaller)
+
+
+def _split(structures: dict[int, Batch], nodes: int) -> Iterator[tuple[dict[int, Batch], Shape]]:
+    """Those that fit in `nodes` together, and each of the others alone."""
+    fitting = {}
+    for index, structure in structures.items():
+        alone = shape_for([structure], int(structure.size))
+        if alone.nodes <= nodes:
+            fitting[index] = structure
+        else:
+            yield {index: structure}, alone
+    if fitting:
+        yield fitting, shape_for(list(fitting.values()), nodes)
+
+
+def _run_batches(
+    loop: DeviceLoop | HostLoop,
+    stage: Stage,
+    structures: Mapping[int, Batch],
+    max_steps: Mapping[int, int],
+    shape: Shape,
+) -> Iterator[tuple[int, Stop]]:
     optimiser = get_optimiser(stage.optimiser)
     waiting = sorted((int(structure.size), index) for index, structure in structures.items())
     occupants: dict[int, int] = {}
