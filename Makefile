@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install teacher sevennet
+.PHONY: demo test lint install teacher sevennet starter
 
 demo: install
 	$(BIN)/catflow demo
@@ -21,6 +21,9 @@ install: .venv/.installed
 teacher: .venv/.teacher
 
 sevennet: .venv/.sevennet
+
+starter: teacher
+	PATH="$(CURDIR)/$(BIN):$$PATH" tools/build_starter.sh build/starter
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

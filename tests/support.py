@@ -11,6 +11,8 @@ from ase import Atoms
 from ase.build import add_adsorbate, fcc111
 from ase.constraints import FixAtoms
 
+from catflow.generation.fcc import Chemistry
+from catflow.generation.generate import GenerateRecipe
 from catflow.structures import adslabs
 
 SHARED = Path(os.environ.get("CATFLOW_DATA") or Path(__file__).parents[2] / "shared" / "data")
@@ -19,6 +21,12 @@ CATFLOW = str(Path(sys.executable).with_name("catflow"))
 # Settings at which pw.x takes about a second for `tiny_adslab`. They test the plumbing only.
 CHEAP_QE = {"ecutwfc": 12, "ecutrho": 60, "kpoint_length": 5, "conv_thr": 1e-3, "degauss": 0.05}
 CHEAP_OPTIONS = [f"--set=qe.{key}={value}" for key, value in CHEAP_QE.items()]
+
+SMALL_SET = GenerateRecipe(
+    teacher="ase.calculators.emt:EMT",
+    rattled_frames=4,
+    fcc=Chemistry(hosts=["Pt"], facets=["100"], surface_cells=["1x1"], adsorbates=["C"]),
+)
 
 
 def shared(path):

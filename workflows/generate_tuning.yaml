@@ -1,9 +1,9 @@
 # The set on which the starter and the default protocol are tuned: five surface-adsorbate
-# combinations that are neither in the starter's training data nor in `mini`.
+# combinations that are neither in `generate_fcc` nor in `mini`.
 adslabs: 30
 seed: 1
-extra_frames: 4
-chemistry:
+rattled_frames: 4
+fcc:
   hosts: [Al, Cu, Pt]
   surface_cells: [1x1, 2x1, 2x1, c2x2, 2x2]
   alloy_share: 0

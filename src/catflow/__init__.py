@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from catflow.evaluation.accuracy import evaluate
     from catflow.evaluation.conformance import check_potential
     from catflow.flows.relax_and_validate import RelaxAndValidateMaker
+    from catflow.flows.train import TrainMaker
     from catflow.potentials.calculator import GNSCalculator
     from catflow.relaxation.api import relax
 
@@ -16,6 +17,7 @@ __all__ = [
     "GNSCalculator",
     "InputError",
     "RelaxAndValidateMaker",
+    "TrainMaker",
     "check_potential",
     "evaluate",
     "read",
@@ -27,6 +29,7 @@ _MODULES = {
     "GNSCalculator": "catflow.potentials.calculator",
     "InputError": "catflow.core.errors",
     "RelaxAndValidateMaker": "catflow.flows.relax_and_validate",
+    "TrainMaker": "catflow.flows.train",
     "check_potential": "catflow.evaluation.conformance",
     "evaluate": "catflow.evaluation.accuracy",
     "read": "catflow.datasets.files",

@@ -8,7 +8,8 @@ from catflow.campaigns.recipe import load_recipe
 from catflow.core.config import build, parse_changes, read_recipe
 from catflow.core.errors import InputError
 from catflow.core.paths import bundled, replacing, safe_name
-from catflow.training.generate import GenerateRecipe
+from catflow.generation.generate import GenerateRecipe
+from catflow.training.finetune import FinetuneRecipe
 from catflow.training.recipe import TrainRecipe
 
 
@@ -53,7 +54,8 @@ def test_a_broken_recipe_names_its_file(text):
 
 @pytest.mark.parametrize("name", sorted(p.stem for p in bundled("workflows").glob("*.yaml")))
 def test_every_bundled_recipe_loads(name):
-    kind = {"generate": GenerateRecipe, "train": TrainRecipe}.get(name.split("_")[0])
+    kinds = {"generate": GenerateRecipe, "train": TrainRecipe, "finetune": FinetuneRecipe}
+    kind = kinds.get(name.split("_")[0])
     assert build(kind, read_recipe(name, {}), name) if kind else load_recipe(name, {})
 
 

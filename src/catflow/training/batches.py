@@ -1,12 +1,62 @@
-"""Dynamic batches: as many examples as fit one shape."""
+"""Dynamic batches, drawn in an order that can be taken up again anywhere."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import blake2b
 from itertools import count
 
 import numpy as np
 
 from catflow.potentials.batch import Shape, stack
+from catflow.structures.system import System
+from catflow.training.corpus import Corpus
 from catflow.training.objectives import Example
+from catflow.training.splits import Split
+
+
+def shuffled(index: int, size: int, key: tuple[int, ...]) -> int:
+    """Place `index` of a random order of `size` items, without building that order.
+
+    It is a Feistel permutation of the next power of four, repeated until it lands in range.
+    """
+    bits = ((size - 1).bit_length() + 1) // 2
+    while True:
+        left, right = divmod(index, 1 << bits)
+        for turn in range(4):
+            noise = blake2b(repr((key, turn, right)).encode(), digest_size=8).digest()
+            left, right = right, left ^ int.from_bytes(noise) % (1 << bits)
+        index = left << bits | right
+        if index < size:
+            return index
+
+
+def drawn(data: Split, replay_share: float, seed: int, draw: int) -> System:
+    """Number `draw` of the endless run of structures, in which each epoch has its own order."""
+    share = replay_share if len(data.replay) else 0.0
+    replayed = int(draw * share)
+    corpus, place = data.training, draw - replayed
+    if int((draw + 1) * share) > replayed:
+        corpus, place = data.replay, replayed
+    epoch, index = divmod(place, len(corpus))
+    return corpus[shuffled(index, len(corpus), (seed, epoch))]
+
+
+def sample(corpus: Corpus, size: int) -> Iterator[System]:
+    """Up to `size` structures, the same each time."""
+    return (corpus[shuffled(i, len(corpus), ())] for i in range(min(size, len(corpus))))
+
+
+def lane(
+    example: Callable[[int], Example], shape: Shape, number: int, lanes: int, used: int
+) -> Iterator[tuple[Example, int]]:
+    """Batches for one of `lanes` places in a step, each with the examples used up to its end.
+
+    Lanes share no draw and no state, so a host reads only those of its own devices.
+    """
+    # Lanes trade places, or one of them could get every replayed structure.
+    draws = (turn * lanes + (number + turn) % lanes for turn in count(used))
+    for group in groups(map(example, draws), shape):
+        used += len(group)
+        yield collate(group, shape), used
 
 
 def groups(examples: Iterable[Example], shape: Shape) -> Iterator[list[Example]]:
@@ -21,13 +71,6 @@ def groups(examples: Iterable[Example], shape: Shape) -> Iterator[list[Example]]
         atoms += example.structure.size
     if group:
         yield group
-
-
-def shuffled_forever(examples: Sequence[Example], seed: int) -> Iterator[Example]:
-    """Epoch after epoch, each in its own order."""
-    for epoch in count():
-        for index in np.random.default_rng([seed, epoch]).permutation(len(examples)):
-            yield examples[index]
 
 
 def collate(group: Sequence[Example], shape: Shape) -> Example:

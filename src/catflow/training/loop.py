@@ -1,171 +1,138 @@
 """The training loop for one network."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
-from functools import partial
-from itertools import islice
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import safetensors.numpy
 
 from catflow.core.errors import CatflowError
-from catflow.core.hashing import digest
 from catflow.core.paths import replacing
 from catflow.core.progress import progress_bar
 from catflow.potentials.architecture import Architecture
-from catflow.potentials.batch import Shape, shape_for
 from catflow.potentials.checkpoint import Objective
-from catflow.potentials.gns import Params, predict
-from catflow.training.batches import collate, groups, shuffled_forever
-from catflow.training.objectives import Example, loss, towards_minimum
+from catflow.potentials.gns import Params
+from catflow.structures.system import System
+from catflow.training import batches, objectives
+from catflow.training.curves import COLUMNS, write_curves
+from catflow.training.devices import Devices, is_first_host
+from catflow.training.objectives import UNITS, Example
 from catflow.training.recipe import Schedule
+from catflow.training.splits import Split
+from catflow.training.step import Learner, compile_step, new_learner
+from catflow.training.validation import validator
 
 log = logging.getLogger(__name__)
 
 
-class TrainState(NamedTuple):
+class Task(NamedTuple):
+    """All that decides how a network is trained, but for its first weights."""
+
+    objective: Objective
+    architecture: Architecture
+    schedule: Schedule
+    data: Split
+    element_energies: dict[str, float]
+    seed: int
+
+
+class State(NamedTuple):
     """All that is needed to go on after an interruption."""
 
-    step: Any
-    params: Params
-    optimiser: optax.OptState
-    average: Params
+    learner: Learner
+    used: np.ndarray  # (lanes,) examples that each lane has drawn
+    curves: np.ndarray  # (validations, COLUMNS)
     best: Params
-    best_error: Any
-    best_step: Any
 
 
-def fit(
-    objective: Objective,
-    architecture: Architecture,
-    schedule: Schedule,
-    params: Params,
-    training: Sequence[Example],
-    validation: Sequence[Example],
-    seed: int,
-    folder: Path,
-) -> tuple[Params, dict[str, float]]:
-    """Return the averaged weights with the lowest validation force error, and their errors.
+def fit(task: Task, params: Params, saved: Path) -> tuple[Params, dict[str, float]]:
+    """Return the best averaged weights, and their errors on the validation set.
 
-    The state is kept in `folder` at each validation, and the same call goes on from there.
+    The state is written to `saved` at each validation, and the same call goes on from there.
     """
-    shape = shape_for([e.structure for e in (*training, *validation)], schedule.batch_atoms)
-    optimiser = _optimiser(schedule)
-    update = jax.jit(partial(_update, optimiser, architecture, schedule, shape))
-    evaluate = _evaluator(architecture, shape, validation)
-    state = TrainState(np.int32(0), params, optimiser.init(params), params, params, np.inf, 0)
-    run = digest(asdict(architecture), asdict(schedule), seed, [e.energy for e in training])
-    saved = folder / f"state-{run[:8]}.safetensors"
+    schedule, lanes = task.schedule, task.schedule.batches_per_step
+    devices, shape = Devices(lanes), task.data.shape(task.architecture.cutoff, schedule.batch_atoms)
+    held_out = batches.sample(task.data.validation, schedule.validation_size)
+    validate = validator(task.architecture, shape, (_example(task, s) for s in held_out))
+    step = compile_step(task.architecture, schedule, shape, devices)
+    state = State(
+        new_learner(schedule, params), np.zeros(lanes), np.zeros((0, len(COLUMNS))), params
+    )
     if saved.exists():
         state = _load(state, saved)
-    done, losses = int(state.step), []
-    batches = islice(groups(shuffled_forever(training, seed), shape), done, schedule.steps)
-    with progress_bar(f"Training {objective}", schedule.steps - done, "steps") as bar:
-        for step, group in enumerate(batches, done + 1):
-            if objective == "easy":
-                rng = np.random.default_rng([seed, step, 1])
-                group = [towards_minimum(example, schedule, rng) for example in group]
-            *changed, value = update(*state[:4], collate(group, shape))
-            state = TrainState(*changed, *state[4:])  # type: ignore[call-arg]
-            losses.append(value)
-            bar.update()
-            if step % schedule.validate_every and step < schedule.steps:
-                continue
-            mean_loss, error = np.mean(jax.device_get(losses)), evaluate(state.average)["force_mae"]
-            losses.clear()
-            log.info(
-                "%s step %d: loss %.4f, validation force MAE %.4f",
-                objective,
-                step,
-                mean_loss,
-                error,
-            )
-            if not np.isfinite(mean_loss + error):
-                raise CatflowError(f"training diverged by step {step}; lower the learning_rate")
-            if error < state.best_error:
-                state = state._replace(best=state.average, best_error=error, best_step=step)
-            _save(state, saved)
-            if step - state.best_step >= schedule.patience * schedule.validate_every:
-                break
-    return jax.device_get(state.best), evaluate(state.best)
+    streams = [
+        batches.lane(_drawing(task), shape, lane, lanes, int(state.used[lane]))
+        for lane in devices.own_lanes
+    ]
+    done = int(state.learner.step)
+    if devices.mesh.size > 1 and is_first_host():
+        log.info("%s: training on %d devices", task.objective, devices.mesh.size)
+    with progress_bar(f"Training {task.objective}", schedule.steps - done, "steps") as bar:
+        while done < schedule.steps and not _has_stalled(state.curves, schedule):
+            learner = devices.everywhere(state.learner._replace(loss_sum=np.float32(0)))
+            count = min(schedule.validate_every, schedule.steps - done)
+            for _ in range(count):
+                own, used = zip(*map(next, streams), strict=True)
+                learner = step(learner, devices.spread(own))
+                bar.update()
+            done += count
+            state = state._replace(learner=jax.device_get(learner), used=devices.gathered(used))
+            errors = validate(state.learner.average)
+            # All hosts take the first's figures, so that they stop together.
+            row = [done, state.learner.loss_sum / count, errors["force_mae"], errors["energy_mae"]]
+            state = _with_validation(task, state, devices.gathered(row)[: len(row)])
+            if is_first_host():
+                _save(state, saved)
+                write_curves(state.curves, saved.parent, UNITS[task.objective])
+    return state.best, validate(state.best)
 
 
-def _optimiser(schedule: Schedule) -> optax.GradientTransformation:
-    peak, decay = schedule.learning_rate, schedule.weight_decay
-    warmup = min(schedule.warmup_steps, schedule.steps // 2)
-    rate = optax.warmup_cosine_decay_schedule(peak / 10, peak, warmup, schedule.steps, peak / 100)
-    if schedule.optimiser == "muon":
-        core = optax.contrib.muon(rate, weight_decay=decay, adam_b2=0.95, consistent_rms=0.2)
-    else:
-        core = optax.adamw(rate, b1=0.9, b2=0.95, weight_decay=decay)
-    return optax.chain(optax.clip_by_global_norm(1.0), core)
+def _example(task: Task, system: System) -> Example:
+    cutoff = task.architecture.cutoff
+    return objectives.example(task.objective, system, cutoff, task.element_energies)
 
 
-def _update(
-    optimiser: optax.GradientTransformation,
-    architecture: Architecture,
-    schedule: Schedule,
-    shape: Shape,
-    step: jax.Array,
-    params: Params,
-    optimiser_state: optax.OptState,
-    average: Params,
-    batch: Example,
-) -> tuple[jax.Array, Any, optax.OptState, Any, jax.Array]:
-    def batch_loss(params: Params) -> jax.Array:
-        return loss(predict(params, batch.structure, shape, architecture, True), batch, schedule)
+def _drawing(task: Task) -> Callable[[int], Example]:
+    def example(draw: int) -> Example:
+        found = _example(
+            task, batches.drawn(task.data, task.schedule.replay_share, task.seed, draw)
+        )
+        if task.objective == "easy":
+            rng = np.random.default_rng([task.seed, draw])
+            return objectives.towards_minimum(found, task.schedule, rng)
+        return found
 
-    value, gradient = jax.value_and_grad(batch_loss)(params)
-    updates, optimiser_state = optimiser.update(gradient, optimiser_state, params)
-    updated = optax.apply_updates(params, updates)
-    # The average forgets quickly at first, or it would hold on to the random initial weights.
-    decay = jnp.minimum(schedule.ema_decay, (1 + step) / (10 + step))
-    return (
-        step + 1,
-        updated,
-        optimiser_state,
-        optax.incremental_update(updated, average, 1 - decay),
-        value,
-    )
+    return example
 
 
-def _evaluator(
-    architecture: Architecture, shape: Shape, examples: Sequence[Example]
-) -> Callable[[Params], dict[str, float]]:
-    """Errors on free atoms, per component, beside the error of predicting zero."""
-    batches = [collate(group, shape) for group in groups(examples, shape)]
-    network = jax.jit(partial(predict, shape=shape, architecture=architecture))
-
-    def evaluate(params: Params) -> dict[str, float]:
-        forces, targets, energies = [], [], []
-        for batch in batches:
-            predicted = jax.device_get(network(params, batch.structure))
-            forces.append(predicted.forces[0][batch.structure.free])
-            targets.append(batch.forces[batch.structure.free])
-            energies.append((predicted.energy[0] - batch.energy)[batch.structure.size > 0])
-        target = np.concatenate(targets)
-        return {
-            "force_mae": float(np.abs(np.concatenate(forces) - target).mean()),
-            "force_mae_of_zero": float(np.abs(target).mean()),
-            "energy_mae": float(np.abs(np.concatenate(energies)).mean()),
-        }
-
-    return evaluate
+def _with_validation(task: Task, state: State, row: np.ndarray) -> State:
+    step, mean_loss, error, _ = row
+    if is_first_host():
+        message = "%s step %d: loss %.4f, validation force MAE %.4f"
+        log.info(message, task.objective, step, mean_loss, error)
+    if not np.isfinite(row).all():
+        raise CatflowError(f"training diverged by step {step:.0f}; lower the learning_rate")
+    if task.schedule.patience is None or error < state.curves[:, 2].min(initial=np.inf):
+        state = state._replace(best=state.learner.average)
+    return state._replace(curves=np.vstack([state.curves, row]))
 
 
-def _save(state: TrainState, path: Path) -> None:
+def _has_stalled(curves: np.ndarray, schedule: Schedule) -> bool:
+    if schedule.patience is None or not len(curves):
+        return False
+    return bool(len(curves) - 1 - curves[:, 2].argmin() >= schedule.patience)
+
+
+def _save(state: State, path: Path) -> None:
     leaves = {str(index): np.array(leaf) for index, leaf in enumerate(jax.tree.leaves(state))}
     with replacing(path) as scratch:
         safetensors.numpy.save_file(leaves, scratch)
 
 
-def _load(like: TrainState, path: Path) -> TrainState:
+def _load(like: State, path: Path) -> State:
     leaves = safetensors.numpy.load_file(path)
     return jax.tree.unflatten(
         jax.tree.structure(like), [leaves[str(i)] for i in range(len(leaves))]

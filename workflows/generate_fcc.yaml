@@ -1,8 +1,9 @@
-# Training data for the starter: H, C, N and O adsorbates on Al, Cu, Pt and their alloys.
+# The starter's data, part 2: small cells of Al, Cu, Pt and their alloys, which a laptop's DFT can do.
 # The six combinations of `mini` are always left out; those below form the tuning set.
-adslabs: 460
+adslabs: 600
 seed: 0
-chemistry:
+rattled_frames: 6
+fcc:
   hosts: [Al, Cu, Pt]
   facets: ["100", "100", "111", "111", "110"]
   surface_cells: [1x1, 1x1, 1x1, 2x1, 2x1, 2x1, c2x2, c2x2, r3, 2x2]

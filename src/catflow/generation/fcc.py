@@ -1,4 +1,4 @@
-"""Random adslabs for a teacher to label."""
+"""Random adslabs of fcc metals, small enough for a laptop's DFT."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from ase import Atoms
 from ase.data import atomic_numbers, covalent_radii
-from ase.geometry import get_distances
 
 from catflow.core.errors import InputError, unknown
 from catflow.datasets.mini import ENTRIES, LATTICE_CONSTANTS, combination
@@ -19,6 +18,9 @@ from catflow.structures.adslabs import (
     build_slab,
     place,
 )
+from catflow.structures.convert import from_atoms
+from catflow.structures.slabs import lowered
+from catflow.structures.system import System
 
 MAX_DRAWS = 10_000
 
@@ -58,6 +60,11 @@ class Chemistry:
         return not held_out and (not self.only or name in self.only)
 
 
+def draw_fcc_adslab(chemistry: Chemistry, rng: np.random.Generator) -> System:
+    """An unrelaxed adslab."""
+    return from_atoms(_placed(*draw_surface(chemistry, rng), rng))
+
+
 def draw_surface(chemistry: Chemistry, rng: np.random.Generator) -> tuple[Atoms, str]:
     """A slab and the name of an adsorbate; `slab.info["combination"]` names the two.
 
@@ -74,35 +81,15 @@ def draw_surface(chemistry: Chemistry, rng: np.random.Generator) -> tuple[Atoms,
     raise InputError("`only` and `exclude` leave no surface-adsorbate combination to draw")
 
 
-def place_randomly(
-    slab: Atoms, name: str, rng: np.random.Generator, gaps: tuple[float, float], tilt: float
-) -> Atoms:
-    """Lower an adsorbate onto a random point of the slab.
-
-    It stops where its shortest contact exceeds the sum of covalent radii by a distance drawn
-    from `gaps` (Å). `tilt` is the spread of its angle to the normal, in degrees.
-    """
+def _placed(slab: Atoms, name: str, rng: np.random.Generator) -> Atoms:
+    """The adsorbate near a site, tilted, and up to 0.9 Å from touching the slab."""
     molecule = adsorbate(name)
-    molecule.rotate(rng.normal(0, tilt), "y")
+    molecule.rotate(rng.normal(0, 15), "y")
     molecule.rotate(rng.uniform(0, 360), "z")
     site = slab.info["sites"][_pick(list(slab.info["sites"]), rng)]
-    point = site + np.append(rng.normal(0, 0.35, 2), 4.5)
-    contact = covalent_radii[molecule.numbers, None] + covalent_radii[slab.numbers]
-    contact += rng.uniform(*gaps)
-    while point[2] > site[2]:
-        _, distances = get_distances(molecule.positions + point, slab.positions, slab.cell, True)
-        clearance = (distances - contact).min()
-        if clearance < 0.02:
-            break
-        point[2] -= clearance
-    return place(slab, molecule, point)
-
-
-def rattled(atoms: Atoms, spread: float | np.ndarray, rng: np.random.Generator) -> Atoms:
-    """A copy whose free atoms are moved by Gaussian noise; `spread` in Å is one value or (n, 1)."""
-    moved = atoms.copy()
-    moved.set_positions(atoms.positions + spread * rng.normal(size=(len(atoms), 3)))
-    return moved
+    molecule.translate(site + np.append(rng.normal(0, 0.35, 2), 0))
+    molecule = lowered(slab, molecule, np.full(len(molecule), rng.uniform(0, 0.9)))
+    return place(slab, molecule, molecule.positions[0])
 
 
 def _draw_slab(chemistry: Chemistry, facet: str, rng: np.random.Generator) -> Atoms:

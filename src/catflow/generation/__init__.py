@@ -1,0 +1,1 @@
+"""Training data from random adslabs that a teacher model labels."""

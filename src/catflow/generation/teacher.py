@@ -1,0 +1,46 @@
+"""The model that labels generated structures."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ase import Atoms
+from ase.calculators.calculator import Calculator, all_changes
+
+from catflow.potentials.backends import AseBackend, Backend
+from catflow.potentials.calculator import GNSCalculator
+from catflow.potentials.checkpoint import Checkpoint
+from catflow.potentials.loading import get_potential
+from catflow.structures.convert import as_given
+from catflow.structures.system import Energy, System
+
+
+class Teacher(Calculator):
+    """The force field of any potential, also as an ASE calculator."""
+
+    implemented_properties: ClassVar[list[str]] = ["energy", "forces"]  # type: ignore[misc]
+
+    def __init__(self, potential: str | Path) -> None:
+        super().__init__()
+        self._model = model = get_potential(potential).force_field
+        self._backend: Backend = (
+            AseBackend(GNSCalculator(model)) if isinstance(model, Checkpoint) else model.load()
+        )
+
+    def calculate(
+        self, atoms: Atoms | None = None, properties: Any = None, system_changes: Any = all_changes
+    ) -> None:
+        """Compute the energy and the forces on all atoms."""
+        super().calculate(atoms)
+        assert self.atoms is not None
+        seen = self._backend.atoms(as_given(self.atoms, "", ""))
+        self.results = self._backend.compute([seen])[0]._asdict()
+
+    def label(self, system: System) -> System:
+        """The system with its energy and forces."""
+        atoms = Atoms(
+            system.numbers, system.positions, tags=system.tags, cell=system.cell, pbc=system.pbc
+        )
+        forces, value = self.get_forces(atoms), float(self.get_potential_energy(atoms))
+        energy = Energy(value, self._model.energy_kind, self._model.labels)
+        return replace(system, energy=energy, forces=forces)
