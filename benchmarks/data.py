@@ -6,17 +6,15 @@ The archives are made here in OC20's layout and served on the loopback interface
 of a whole process, start-up included.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
 import ase.io
 import numpy as np
 from ase import Atoms
+from processes import command, measure
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from datasets import archives
@@ -24,7 +22,7 @@ from datasets import archives
 from catflow.structures import adslabs
 
 S2EF = "s2ef_train_200K"
-PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+OWN = {"CATFLOW_CACHE": "cache", "CATFLOW_DATA": "data", "no_proxy": "127.0.0.1"}
 SHARDS = "from catflow.datasets.shards import *; found = ShardSet(shards_of([{!r}]))"
 
 
@@ -61,27 +59,6 @@ def cases(count: int) -> dict[str, str]:
     }
 
 
-def command(*arguments: str) -> str:
-    """Code that runs `catflow ARGUMENTS`."""
-    return f"import sys, catflow.cli.main as m; sys.argv[1:] = {list(arguments)}; m.main()"
-
-
-def measure(code: str, mirror: str) -> str:
-    """Wall time, processor time with any workers, and the main process's peak memory."""
-    own = {"CATFLOW_CACHE": "cache", "CATFLOW_DATA": "data", "CATFLOW_MIRROR": mirror}
-    start, before = time.perf_counter(), os.times().children_user
-    output = subprocess.run(
-        [sys.executable, "-c", f"{PEAK}; {code}"],
-        env=os.environ | own | {"no_proxy": "127.0.0.1"},
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
-    wall, processor = time.perf_counter() - start, os.times().children_user - before
-    peak = int(output.partition("VmHWM:")[2].split()[0]) / 1024
-    return f"{wall:6.2f} s {processor:6.2f} core-s {peak:5.0f} MB"
-
-
 def main(count: int) -> None:
     """Print one line for each case and size."""
     for size in (count, 10 * count):
@@ -91,7 +68,8 @@ def main(count: int) -> None:
             archives.serving(Path(folder, "served")) as server,
         ):
             for name, code in cases(size).items():
-                print(f"{name:<16}{size:>8} {measure(code, server.url)}", flush=True)
+                cost = measure(code, CATFLOW_MIRROR=server.url, **OWN)
+                print(f"{name:<16}{size:>8} {cost}", flush=True)
 
 
 if __name__ == "__main__":

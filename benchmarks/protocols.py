@@ -1,7 +1,7 @@
 """Compare relaxation protocols on generated adslabs, with the teacher as the judge.
 
-    catflow data generate generate_tuning -o tuning
-    python benchmarks/protocols.py tuning [--potential P] [--protocol NAME ...]
+    catflow data generate generate_test -o test
+    python benchmarks/protocols.py test [--potential P] [--protocol NAME ...]
 
 The excess is the teacher's energy at the protocol's end minus that at the teacher's own minimum.
 """
@@ -12,13 +12,12 @@ import numpy as np
 from tabulate import tabulate
 
 from catflow.datasets.files import read_systems
+from catflow.generation.teacher import Teacher
 from catflow.potentials.checkpoint import load_potential
-from catflow.potentials.teacher import NEQUIX, load_teacher
+from catflow.potentials.families import NEQUIX
 from catflow.relaxation.engine import relax_systems
 from catflow.relaxation.protocols import PROTOCOLS, get_protocol
-from catflow.structures.convert import to_atoms
 from catflow.structures.system import System
-from catflow.training.objectives import usable
 
 HEADERS = ("protocol", "converged", "median steps", "mean steps", "mean excess", "median excess")
 
@@ -30,11 +29,11 @@ def main() -> None:
     parser.add_argument("--potential")
     parser.add_argument("--protocol", nargs="+", default=list(PROTOCOLS))
     options = parser.parse_args()
-    potential, teacher = load_potential(options.potential), load_teacher(NEQUIX)
-    starts = usable("easy", read_systems([options.dataset]))
+    potential, teacher = load_potential(options.potential), Teacher(NEQUIX)
+    starts = [system for system in read_systems([options.dataset]) if system.reference is not None]
 
     def energies(systems: list[System]) -> np.ndarray:
-        return np.array([teacher.get_potential_energy(to_atoms(system)) for system in systems])
+        return np.array([teacher.label(system).energy.value for system in systems])
 
     minima = energies([start.at(start.reference) for start in starts])
     excess = energies(starts) - minima
