@@ -79,12 +79,17 @@ def with_torchsim(
     states = [start(model.state(index)) for index in range(len(systems))]
     batcher = torch_sim.InFlightAutoBatcher(
         model,
-        "n_atoms",
+        memory_scales_with="n_atoms",
         max_memory_scaler=model.shape.nodes,
         max_iterations=steps // STEPS_BETWEEN_SWAPS,
     )
     batcher.load_states(states)
-    is_done, state, done, finished = torch_sim.generate_force_convergence_fn(fmax), None, None, []
+    is_done, state, done, finished = (
+        torch_sim.generate_force_convergence_fn(fmax, include_cell_forces=False),
+        None,
+        None,
+        [],
+    )
     while (result := batcher.next_batch(state, done))[0] is not None:
         state, finished = result[0], finished + result[1]
         for _ in range(min(steps, STEPS_BETWEEN_SWAPS)):

@@ -1,6 +1,6 @@
 # The two networks of "Learned Force Fields Are Ready For Ground State Catalyst Discovery", which
 # took 16 TPUs. Get the data with: catflow data fetch is2re_all id s2ef_all s2ef_val_id
-architecture: {}  # the defaults are the paper's; `fade_edges: false` gives its hard cap too
+# The default `architecture` is the paper's; `fade_edges: false` gives its hard cap too.
 first: easy
 easy: &paper
   data: [is2re_all]

@@ -8,6 +8,7 @@ import pytest
 from support import adslab, catflow_command, fixed_indices
 
 from catflow.core.paths import home_dir
+from catflow.relaxation import api
 
 
 def test_relax_keeps_order_tags_and_constraints_and_exits_with_1_on_a_failure(cli):
@@ -77,6 +78,19 @@ def test_bad_input_gets_one_line_and_exit_code_2_before_any_work(command, messag
     assert result.stderr.startswith(f"error: {message}")
     assert not home_dir().exists()
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_relax_in_chunks_keeps_the_order_and_tells_equal_ids_apart(cli, monkeypatch):
+    monkeypatch.setattr(api, "BATCHES_AT_ONCE", 0.1)
+    inputs = [adslab(name) for name in ("H", "O", "CO", "OH", "C")]
+    for atoms in inputs:
+        atoms.info["id"] = "same"
+    ase.io.write("in.extxyz", inputs)
+    emt = "--potential=ase.calculators.emt:EMT"
+    assert cli("relax", "in.extxyz", "-o", "out.traj", emt, "--max-steps=1")[0] == 0
+    outputs = ase.io.read("out.traj", ":")
+    assert [atoms.info["id"] for atoms in outputs] == [f"same-{index}" for index in range(5)]
+    assert [str(atoms.symbols) for atoms in outputs] == [str(atoms.symbols) for atoms in inputs]
 
 
 def test_the_python_examples_of_the_readme_and_the_relaxation_page_run():

@@ -108,3 +108,15 @@ def test_mini_is_what_its_definition_says():
         assert (atoms.get_tags() < 2).sum() == 3 * len(fixed) <= 6
         assert np.array_equal(atoms.arrays["pos_relaxed"][fixed], atoms.positions[fixed])
         assert atoms.info["reference_fmax"] < 0.035
+
+
+@pytest.mark.parametrize("suffix", ["extxyz", "traj"])
+def test_an_interruption_keeps_the_old_output_and_what_was_done(suffix):
+    def interrupted():
+        yield from catflow.read("mini@:2")
+        raise KeyboardInterrupt
+
+    write_structures(Path(f"out.{suffix}"), catflow.read("mini"))
+    with pytest.raises(KeyboardInterrupt):
+        write_structures(Path(f"out.{suffix}"), interrupted())
+    assert [len(catflow.read(f"{name}.{suffix}")) for name in ("out", "out.partial")] == [6, 2]

@@ -73,7 +73,7 @@ def test_a_checkpoint_is_judged_in_batches_and_only_on_what_it_has_not_seen():
     assert (found.n_frames, found.n_left_out) == (2, 1)
     assert (found.force_mae, found.energy_mae) == pytest.approx((0, 0), abs=1e-3)
     assert "1 left out" in found.table()
-    with pytest.raises(catflow.InputError, match="trained on all"):
+    with pytest.raises(catflow.InputError, match="selected on all"):
         catflow.evaluate("frames.traj@1", Potential(seen))
 
 

@@ -61,6 +61,13 @@ def test_workers_make_the_same_shards_and_keep_what_exists():
         generate(replace(recipe, fmax=0.5), Path("shared"))
 
 
+def test_a_teacher_that_fails_says_why_and_leaves_the_folder_usable():
+    with pytest.raises(catflow.InputError, match=r"cannot label .*Fe.*No EMT-potential"):
+        generate(replace(SMALL_SET, fcc=replace(SMALL_SET.fcc, hosts=["Fe"])), Path("data"))
+    generate(replace(SMALL_SET, adslabs=1), Path("data"))
+    assert contents("data")
+
+
 def test_asking_for_fewer_adslabs_deletes_none():
     generate(replace(SMALL_SET, adslabs=3), Path("data"))
     before = contents("data")

@@ -30,9 +30,17 @@ def test_replayed_structures_get_their_share(share):
 
 def test_validation_shares_no_adslab_with_training(data):
     schedule = Schedule(replay=[data])
-    found = split("force_field", schedule, TrainRecipe(data=[data], force_field=schedule), [])
+    found = split(
+        "force_field", schedule, TrainRecipe(data=[data], force_field=schedule), [], set()
+    )
     assert not found.validation.adslabs & found.learned.adslabs
     assert len(found.training) + len(found.validation) == len(Corpus.of([data], "force_field"))
+
+
+def test_the_second_network_is_validated_on_what_the_first_has_not_learned(data):
+    recipe = TrainRecipe(data=[data], force_field=Schedule())
+    seen = set(sorted(Corpus.of([data], "easy").adslabs)[2:])
+    assert not split("force_field", Schedule(), recipe, [], seen).validation.adslabs & seen
 
 
 def test_lanes_share_no_draw_and_go_on_where_they_stopped(data):

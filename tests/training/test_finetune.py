@@ -66,6 +66,13 @@ def test_all_adsorbates_on_one_slab_are_one_slab():
     assert slab_hash(from_atoms(adslab("CO", metal="Pt"))) not in same
 
 
+def test_another_easy_potential_in_the_folder_is_kept(data):
+    other = replace(load_potential().easy, element_energies={"H": 0.0})
+    other.save(Path("tuned/easy"))
+    with pytest.raises(InputError, match="holds another Easy Potential"):
+        finetune(FinetuneRecipe(QUICK), read_systems([data]), Path("tuned"))
+
+
 def test_one_slab_is_too_few(data):
     frames = read_systems([f"{data}@:3"])
     assert np.ptp([frame.cell for frame in frames], axis=0).max() == 0

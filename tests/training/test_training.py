@@ -16,6 +16,7 @@ from support import CATFLOW, catflow_command
 
 import catflow
 from catflow.core.config import build
+from catflow.core.locks import locked
 from catflow.datasets.files import read_systems
 from catflow.datasets.shards import write_shards
 from catflow.potentials.checkpoint import load_potential
@@ -73,6 +74,8 @@ def test_both_objectives_learn_and_a_finished_checkpoint_is_kept(data, cli):
         assert curve["force_mae"].min() == pytest.approx(checkpoint.errors["force_mae"])
     assert "<svg" in Path("model/easy/curves.svg").read_text()
     assert potential.force_field.training["start"] == potential.easy.checksum
+    with locked(Path("model/.lock")), pytest.raises(catflow.InputError, match="another training"):
+        cli(*arguments)
     assert set(potential.force_field.trained_on) == {s.adslab_hash for s in read_systems([data])}
     assert cli(*arguments)[0] == 0
     with pytest.raises(catflow.InputError, match="holds a checkpoint of another recipe"):
@@ -88,6 +91,8 @@ def test_killed_training_ends_like_unbroken_training(data):
             time.sleep(0.005)
         process.kill()
     assert not (folder / "model.json").exists()
+    changed = catflow_command(*arguments, "--set=force_field.patience=3")
+    assert "is an unfinished run of another recipe" in changed.stderr
     resumed = catflow_command(*arguments)
     assert "step 100:" not in resumed.stderr
     assert "step 300:" in resumed.stderr
@@ -139,6 +144,17 @@ def test_the_maker_trains_in_a_job(data, on_one_device):
     assert load_potential(document.folder).checksums == document.checksums
     with pytest.raises(catflow.InputError, match="did you mean 'steps'"):
         catflow.TrainMaker.from_recipe("train_paper", {"easy.step": 5})
+
+
+def test_the_options_replace_the_data_of_the_papers_recipe(data, cli):
+    with pytest.raises(catflow.InputError, match="absent: no such file"):
+        cli("train", "train_paper", "--potential=starter", "--dataset", data, "--validation=absent")
+
+
+def test_only_what_selected_the_weights_counts_as_seen(data):
+    schedule = SHORT | {"validation_size": 1}
+    seen = trained(data, "model", force_field=schedule)["force_field"].trained_on
+    assert len(seen) == len({s.adslab_hash for s in read_systems([data])}) - 2
 
 
 def test_unlike_energies_are_not_learned_together(data):

@@ -47,7 +47,9 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
     wanted = _by_id(listing.ids, recipe)
     seen = {i: name for i, name in wanted.items() if listing.adslabs[i] in trained_on}
     if len(seen) == len(wanted):
-        raise InputError(f"{recipe.dataset}: the potential was trained on all of these structures")
+        raise InputError(
+            f"{recipe.dataset}: the potential was trained or selected on all of these structures"
+        )
     if seen:
         first = listing.systems[next(iter(seen))].label
         log.warning(

@@ -1,5 +1,6 @@
 """`catflow train` and `catflow data generate`."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,6 +40,14 @@ def train(
 
     changes = parse_changes(assignments, data=dataset, validation=validation, start=potential)
     settings = read_recipe(recipe, changes)
+    for stage, key in product(("easy", "force_field"), ("data", "validation")):
+        # A stage's own value would win over --dataset and --validation.
+        if (
+            key in changes
+            and f"{stage}.{key}" not in changes
+            and isinstance(settings.get(stage), dict)
+        ):
+            settings[stage].pop(key, None)
     if from_campaign and "finetune" not in settings:
         raise InputError("--from-campaign goes with `catflow train finetune`")
     if distributed or (coordinator, hosts, host) != (None, None, None):

@@ -1,10 +1,11 @@
 """Writing structures in the formats that keep tags, constraints and `info`."""
 
 import json
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import ase.io
 from ase import Atoms
@@ -13,6 +14,8 @@ from ase.io.extxyz import key_val_dict_to_str, key_val_str_to_dict
 from catflow.core.errors import InputError
 from catflow.core.paths import replacing
 
+log = logging.getLogger(__name__)
+
 FORMATS = {".extxyz": "extxyz", ".xyz": "extxyz", ".traj": "traj"}
 
 
@@ -20,20 +23,43 @@ def check_output(path: Path, inputs: Iterable[str]) -> None:
     """Refuse, before any work, a path that could not or should not be written."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: the output must end in {', '.join(FORMATS)}")
-    if any(Path(source).resolve() == path.resolve() for source in set(inputs)):
-        raise InputError(f"{path}: this is an input, and would be overwritten")
+    read = {Path(source).resolve() for source in set(inputs)}
+    for written in (path, _partial(path)):
+        if written.resolve() in read:
+            raise InputError(f"{written}: this is an input, and would be overwritten")
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{path}: {nearest} is not a folder that can be written to")
 
 
 def write_structures(path: Path, structures: Iterable[Atoms]) -> None:
-    """Replace `path` by a whole new file, or not at all."""
+    """Replace `path` by a whole new file, or not at all.
+
+    If the structures stop coming, those written so far are kept in `NAME.partial.SUFFIX`.
+    """
     file_format = FORMATS[path.suffix.lower()]
     if file_format == "extxyz":
         structures = map(_with_literal_id, structures)
+    written = 0
+
+    def counted() -> Any:  # ASE's writers take one at a time
+        nonlocal written
+        for atoms in structures:
+            yield atoms
+            written += 1
+
     with replacing(path) as scratch:
-        ase.io.write(scratch, cast(Any, structures), format=file_format)  # one at a time
+        try:
+            ase.io.write(scratch, counted(), format=file_format)
+        except BaseException:
+            if written:
+                kept = scratch.replace(_partial(path))
+                log.warning("%s has the first %d structures", kept, written)
+            raise
+
+
+def _partial(path: Path) -> Path:
+    return path.with_suffix(f".partial{path.suffix}")
 
 
 def _with_literal_id(atoms: Atoms) -> Atoms:

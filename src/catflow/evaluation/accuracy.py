@@ -66,7 +66,9 @@ def _select(
     everything, name = read_systems(paths), ", ".join(map(str, paths))
     unseen = [system for system in everything if system.adslab_hash not in potential.trained_on]
     if not unseen:
-        raise InputError(f"{name}: the potential was trained on all of these structures")
+        raise InputError(
+            f"{name}: the potential was trained or selected on all of these structures"
+        )
     frames = [s for s in unseen if s.forces is not None or s.energy is not None]
     starts = [s for s in as_starting_points(unseen) if s.reference is not None]
     if not frames and not starts:

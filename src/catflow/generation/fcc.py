@@ -50,9 +50,12 @@ class Chemistry:
                 if name not in valid:
                     raise InputError(unknown(kind, name, valid))
         for name in (*self.only, *self.exclude):
-            parts = re.fullmatch(r"(\w+)/(?:[A-Z][a-z]?)+\((\d+)\)", name)
-            if not parts or parts[1] not in ADSORBATES or parts[2] not in FACETS:
+            parts = re.fullmatch(r"(\w+)/((?:[A-Z][a-z]?)+)\((\d+)\)", name)
+            if not parts or parts[1] not in ADSORBATES or parts[3] not in FACETS:
                 raise InputError(f"{name!r} is no combination such as 'CO/Pt(111)'")
+            metals = re.findall("[A-Z][a-z]?", parts[2])
+            if metals != sorted(set(metals) & atomic_numbers.keys()):
+                raise InputError(f"{name!r}: name its metals once each, in alphabetical order")
 
     def allows(self, name: str) -> bool:
         """Whether the surface-adsorbate combination `name` may be drawn."""

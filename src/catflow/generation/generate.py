@@ -82,7 +82,7 @@ def generate(recipe: GenerateRecipe, folder: Path, worker: int = 0, workers: int
 def _claim(folder: Path, recipe: GenerateRecipe) -> None:
     """Make sure that the files that will be kept came from this recipe."""
     marker, settings = folder / f".recipe-{recipe.seed}", digest(asdict(replace(recipe, adslabs=1)))
-    if marker.exists() and marker.read_text() != settings:
+    if any(folder.glob(f"{recipe.seed}-*")) and marker.exists() and marker.read_text() != settings:
         raise InputError(f"{folder} holds adslabs of another recipe with this seed")
     with replacing(marker) as scratch:
         scratch.write_text(settings)

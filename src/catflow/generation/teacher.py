@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from ase import Atoms
 from ase.calculators.calculator import Calculator, all_changes
 
+from catflow.core.errors import InputError
 from catflow.potentials.backends import AseBackend, Backend
 from catflow.potentials.calculator import GNSCalculator
 from catflow.potentials.checkpoint import Checkpoint
@@ -33,8 +34,10 @@ class Teacher(Calculator):
         """Compute the energy and the forces on all atoms."""
         super().calculate(atoms)
         assert self.atoms is not None
-        seen = self._backend.atoms(as_given(self.atoms, "", ""))
-        self.results = self._backend.compute([seen])[0]._asdict()
+        (answer,) = self._backend.predict([as_given(self.atoms, "", "")])
+        if isinstance(answer, str):
+            raise InputError(f"the teacher cannot label {self.atoms.symbols.formula}: {answer}")
+        self.results = answer._asdict()
 
     def label(self, system: System) -> System:
         """The system with its energy and forces."""

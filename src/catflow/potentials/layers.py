@@ -85,7 +85,10 @@ def linear(width: int, **options: Any) -> Callable[[jax.Array], jax.Array]:
 
 def activate(size: Architecture, x: jax.Array) -> jax.Array:
     """The architecture's non-linearity."""
-    return jax.nn.silu(x) if size.activation == "silu" else jax.nn.softplus(x) - np.log(2.0)
+    if size.activation == "silu":
+        return jax.nn.silu(x)
+    # softplus(x) − log 2, without the log1p that would take a tenth of a force call on a CPU.
+    return (x + abs(x)) / 2 + jnp.log(0.5 + 0.5 * jnp.exp(-abs(x)))
 
 
 def gaussians(x: jax.Array, first: float, last: float, count: int, width: float) -> jax.Array:

@@ -14,7 +14,7 @@ from catflow.core.hashing import digest
 from catflow.core.locks import locked
 from catflow.core.paths import filling
 from catflow.datasets.shards import write_shards
-from catflow.potentials.checkpoint import STARTER, Checkpoint, Potential, load_potential
+from catflow.potentials.checkpoint import CARD, STARTER, Checkpoint, Potential, load_potential
 from catflow.relaxation.engine import predict_systems
 from catflow.structures.system import ADSORBATE, Energy, System
 from catflow.training.devices import is_first_host
@@ -35,6 +35,8 @@ class FinetuneRecipe:
     def __post_init__(self) -> None:
         if not 0 < self.held_out_share < 1:
             raise InputError("held_out_share must lie between 0 and 1")
+        if self.seed < 0:
+            raise InputError("seed cannot be negative")
         if self.finetune.data or self.finetune.validation:
             raise InputError("`finetune` takes neither `data` nor `validation`; it splits by slab")
 
@@ -53,6 +55,9 @@ class Finetuned(NamedTuple):
 def finetune(recipe: FinetuneRecipe, systems: Sequence[System], folder: Path) -> Finetuned:
     """Write a potential to `folder`: the start's Easy Potential, and its force field trained on."""
     start = load_potential(recipe.start)
+    present = (folder / "easy" / CARD).exists() and Checkpoint.load(folder / "easy")
+    if present and present.checksum != start.checksums.get("easy"):
+        raise InputError(f"{folder} holds another Easy Potential; choose another -o")
     labelled = [s for s in systems if s.forces is not None and s.energy is not None]
     held_out = _held_out_slabs(labelled, start, recipe)
     is_held_out = [slab_hash(system) in held_out for system in labelled]
@@ -132,12 +137,14 @@ def _aligned(systems: list[System], predicted: list[System], model: Checkpoint) 
 
     Each adslab's energies of one kind and settings are shifted, together, to the model's mean.
     Only differences within such a group are then learned, and unlike energies never meet.
+    Where the settings are unknown, each file counts as having its own.
     """
     groups, energies = defaultdict(list), np.zeros((len(systems), 2))
     for index, (system, own) in enumerate(zip(systems, predicted, strict=True)):
         assert system.energy is not None
         assert own.energy is not None
-        groups[system.adslab_hash, system.energy.kind, system.energy.settings].append(index)
+        settings = system.source if system.energy.settings == "unknown" else system.energy.settings
+        groups[system.adslab_hash, system.energy.kind, settings].append(index)
         energies[index] = system.energy.value, own.energy.value
     for members in groups.values():
         energies[members, 0] += np.diff(energies[members]).mean()

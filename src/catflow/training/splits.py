@@ -1,5 +1,6 @@
 """One network's data: what it learns from, and what it is validated on."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,7 +39,7 @@ class Split:
             unlike = " and ".join(f"{kind} energies ({how})" for kind, how in list(labels)[:2])
             raise InputError(
                 f"unlike energies cannot be learned together: {unlike}; "
-                "`catflow train finetune` can keep them apart"
+                "only `catflow train finetune` keeps them apart, and not those of its `replay`"
             )
         return next(iter(labels))
 
@@ -75,8 +76,10 @@ class Split:
         return shape_holding(sizes, list(reaches.values()) * copies, nodes)
 
 
-def split(objective: Objective, schedule: Schedule, recipe: TrainRecipe, known: list[str]) -> Split:
-    """Read and check a network's data. `known` are the elements of its first weights."""
+def split(
+    objective: Objective, schedule: Schedule, recipe: TrainRecipe, known: list[str], seen: Set[str]
+) -> Split:
+    """Read and check a network's data. Its first weights have `known` elements, `seen` adslabs."""
     names = schedule.data or recipe.data
     if not names:
         raise InputError("there is no training data: give --dataset, or `data` in the recipe")
@@ -84,8 +87,10 @@ def split(objective: Objective, schedule: Schedule, recipe: TrainRecipe, known: 
     if given := schedule.validation or recipe.validation:
         validation = _labelled(given, objective)
     else:
-        adslabs = np.random.default_rng(recipe.seed).permutation(sorted(training.adslabs))
-        validation = training.among(set(adslabs[::10][:MOST_HELD_OUT].tolist()))
+        adslabs = np.random.default_rng(recipe.seed).permutation(sorted(training.adslabs)).tolist()
+        fresh = [adslab for adslab in adslabs if adslab not in seen] or adslabs
+        tenth = fresh[:: max(1, 10 * len(fresh) // len(adslabs))]
+        validation = training.among(set(tenth[:MOST_HELD_OUT]))
     replay = _labelled(schedule.replay, objective) if schedule.replay else Corpus([])
     training, replay = (c.among(validation.adslabs, inside=False) for c in (training, replay))
     elements = {*training.elements, *replay.elements, *(atomic_numbers[s] for s in known)}

@@ -1,6 +1,7 @@
 """From a recipe and data sets to the checkpoints of a potential."""
 
 import logging
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ from ase.data import chemical_symbols
 
 from catflow.core.errors import InputError
 from catflow.core.hashing import digest
+from catflow.core.locks import is_held, locked
 from catflow.potentials.architecture import Architecture
 from catflow.potentials.checkpoint import CARD, Checkpoint, Objective, load_potential
 from catflow.potentials.compilation import enable_compilation_cache
 from catflow.potentials.gns import initial_params
 from catflow.structures.system import EnergyKind
+from catflow.training.batches import sample
 from catflow.training.devices import is_first_host
 from catflow.training.loop import Task, fit
 from catflow.training.recipe import TrainRecipe
@@ -29,35 +32,41 @@ def train(recipe: TrainRecipe, folder: Path) -> dict[Objective, Checkpoint]:
     it, and is an error otherwise.
     """
     enable_compilation_cache()
-    previous = load_potential(recipe.start).force_field if recipe.start else None
-    architecture = previous.architecture if previous else recipe.architecture or Architecture()
-    known = list(previous.element_energies) if previous else []
-    splits = {name: split(name, schedule, recipe, known) for name, schedule in recipe.stages}
-    checkpoints: dict[Objective, Checkpoint] = {}
+    start = load_potential(recipe.start).force_field if recipe.start else None
+    architecture = start.architecture if start else recipe.architecture or Architecture()
+    known, seen = (list(start.element_energies), set(start.trained_on)) if start else ([], set())
+    tasks = []
     for objective, schedule in recipe.stages:
-        data, target = splits[objective], folder / objective
-        offsets = _element_energies(objective, data, previous)
-        task = Task(objective, architecture, schedule, data, offsets, recipe.seed)
-        record = _record(task, schedule.data or recipe.data, previous)
-        if (target / CARD).exists():
-            previous = Checkpoint.load(target)
-            if previous.training.get("run") != record["run"]:
-                raise InputError(f"{target} holds a checkpoint of another recipe or other data")
-        else:
-            previous = _train_one(task, previous, record, target)
-        checkpoints[objective] = previous
+        data = split(objective, schedule, recipe, known, seen)
+        seen = seen | data.learned.adslabs
+        offsets = _element_energies(objective, data, start)
+        tasks.append(Task(objective, architecture, schedule, data, offsets, recipe.seed))
+    checkpoints: dict[Objective, Checkpoint] = {}
+    with _alone_in(folder):
+        for task in tasks:
+            previous = next(reversed(checkpoints.values()), start)
+            record = _record(task, task.schedule.data or recipe.data, previous)
+            checkpoints[task.objective] = _finish(task, previous, record, folder / task.objective)
     return checkpoints
 
 
+def _alone_in(folder: Path) -> AbstractContextManager:
+    if not is_first_host():
+        return nullcontext()
+    if (lock := folder / ".lock").exists() and is_held(lock):
+        raise InputError(f"another training is writing to {folder}; choose another -o")
+    return locked(lock)
+
+
 def _element_energies(
-    objective: Objective, data: Split, previous: Checkpoint | None
+    objective: Objective, data: Split, start: Checkpoint | None
 ) -> dict[str, float]:
     """Their keys are the elements that the checkpoint will accept."""
-    known = previous.element_energies if previous and previous.objective == objective else {}
+    known = start.element_energies if start else {}
     symbols = [chemical_symbols[number] for number in data.learned.elements]
     if objective == "easy":
         return dict.fromkeys(symbols, 0.0)
-    alike = previous and data.energy_label() == (previous.energy_kind, previous.labels)
+    alike = start and data.energy_label() == (start.energy_kind, start.labels)
     return known if alike and known.keys() >= set(symbols) else data.element_energies(known)
 
 
@@ -85,19 +94,27 @@ def _record(task: Task, names: list[str], previous: Checkpoint | None) -> dict[s
     return record
 
 
-def _train_one(
+def _finish(
     task: Task, previous: Checkpoint | None, record: dict[str, Any], folder: Path
 ) -> Checkpoint:
-    data, objective = task.data, task.objective
+    """The folder's checkpoint, after whatever training it still lacks."""
+    data, objective, unlike = task.data, task.objective, "of another recipe or other data"
+    state = folder / f"state-{record['run'][:8]}.safetensors"
+    if (folder / CARD).exists():
+        if (finished := Checkpoint.load(folder)).training.get("run") != record["run"]:
+            raise InputError(f"{folder} holds a checkpoint {unlike}; choose another -o")
+        return finished
+    for other in set(folder.glob("state-*")) - {state}:
+        raise InputError(f"{other} is an unfinished run {unlike}; delete it, or choose another -o")
     log.info(
         "%s: %d structures, and %d held out", objective, len(data.training), len(data.validation)
     )
     start = previous.params if previous else initial_params(task.architecture, task.seed)
-    state = folder / f"state-{record['run'][:8]}.safetensors"
     params, errors = fit(task, start, state)
     seen = data.learned.adslabs | set(previous.trained_on if previous else [])
     if task.schedule.patience is not None:
-        seen |= data.validation.adslabs  # what a model was selected on is no fair test either
+        # What a model was selected on is no fair test either.
+        seen |= {s.adslab_hash for s in sample(data.validation, task.schedule.validation_size)}
     kind: EnergyKind = data.energy_label()[0] if objective == "force_field" else "total"
     checkpoint = Checkpoint(
         objective,
