@@ -7,9 +7,10 @@ CATFLOW_DATA=$(realpath "${CATFLOW_DATA:?see docs/starter.md}")
 mkdir -p "$1"
 cd "$1"
 
+# One process for each core. Idle BLAS threads would spin on the others' cores.
 generate() {
     seq 0 $(($(nproc) - 1)) |
-        xargs -P0 -I{} catflow data generate "generate_$1" -o "$1" --workers "$(nproc)" --worker {}
+        OMP_NUM_THREADS=1 xargs -P0 -I{} catflow data generate "generate_$1" -o "$1" --workers "$(nproc)" --worker {}
 }
 
 generate descents

@@ -3,7 +3,7 @@ start: taught
 finetune:
   replay: [guided, fcc, descents]
   replay_share: 0.8
-  steps: 300
+  steps: 200
   batch_atoms: 256
   batches_per_step: 2
   learning_rate: 2e-4

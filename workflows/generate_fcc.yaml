@@ -1,5 +1,5 @@
 # The starter's data, part 2: small cells of Al, Cu, Pt and their alloys, which a laptop's DFT can do.
-# The six combinations of `mini` are always left out; those below form the tuning set.
+# The six combinations of `mini` are always left out; those below form `generate_tuning`.
 adslabs: 600
 seed: 0
 rattled_frames: 6

@@ -1,4 +1,4 @@
-# The set on which the starter and the default protocol are tuned: five surface-adsorbate
+# A test set for small fcc slabs: five surface-adsorbate
 # combinations that are neither in `generate_fcc` nor in `mini`.
 adslabs: 30
 seed: 1

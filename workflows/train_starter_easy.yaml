@@ -1,5 +1,5 @@
 # The starter's Easy Potential, from the weights of its force field. See docs/starter.md.
-start: corrected
+start: taught
 data: [guided, fcc]
 easy:
   steps: 1500

@@ -13,7 +13,7 @@ from catflow.potentials.loading import get_potential, portable_folder, portable_
 from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, fit_together
 from catflow.structures.system import System
 
-ALGORITHM_VERSION = 1  # raise it when the same inputs start to give another geometry
+ALGORITHM_VERSION = 2  # raise it when the same inputs start to give another geometry
 
 
 @dataclass
