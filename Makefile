@@ -8,7 +8,7 @@ demo: install
 
 test: .venv/.dev
 	$(BIN)/catflow setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -92,19 +92,20 @@ def steps(options: argparse.Namespace) -> Iterator[Row]:
     on_cpu, rate = jax.default_backend() == "cpu", matrix_rate()
     weights = initial_params(Architecture(), 0)
     paper = Checkpoint("force_field", Architecture(), weights, {"O": 0.0, "Pt": 0.0})
-    for size, model in (("starter", load_potential().force_field), ("paper", paper)):
+    for size in options.sizes:
+        model = paper if size == "paper" else load_potential().force_field
         is_slow, potential = on_cpu and size == "paper", Potential(model)
         methods = [PAPER, "catflow mlff"]
         if not is_slow:
             methods += ["ASE LBFGS", TORCHSIM, *["catflow two_stage_bfloat16"] * (not on_cpu)]
         for atoms in (n for n in SLABS if n <= 200 or not is_slow):
-            row, count = {"size": size, "atoms": atoms}, 0 if is_slow else 10
+            row, count = {"size": size, "atoms": atoms}, 0 if is_slow else 20
             for name in methods:
                 is_batched = not is_slow and name not in (PAPER, "ASE LBFGS")
                 systems = [rattled_slab(atoms)] * (
                     max(4 * (batch_nodes() // atoms), 1) if is_batched else 1
                 )
-                METHODS[name](systems, potential, 0, 1e-9)
+                METHODS[name](systems, potential, min(count, 1), 1e-9)  # compiles
                 seconds, ends = timed(METHODS[name], systems, potential, count, 1e-9)
                 row[f"{name} (ms)"] = 1e3 * seconds / sum(end.calls for end in ends)
             own = min(ms for name, ms in row.items() if name.startswith("catflow")) / 1e3
@@ -123,7 +124,7 @@ def relaxations(options: argparse.Namespace) -> Iterator[Row]:
     for label, systems in (("real", real), ("generated", generated(options.structures))):
         energies = {}
         for name, method in METHODS.items():
-            method(systems, potential, 0, 0.03)  # compiles
+            method(systems, potential, 1, 0.03)  # compiles
             seconds, ends = timed(method, systems, potential, 300, 0.03)
             energies[name] = np.array([teacher.label(end.system).energy.value for end in ends])
             row = {
@@ -165,6 +166,8 @@ def main() -> None:
     sections = {section.__name__: section for section in (steps, relaxations, interfaces)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="|".join(sections))
+    sizes = ["starter", "paper"]
+    parser.add_argument("--sizes", nargs="+", choices=sizes, default=sizes, help="for `steps`")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--structures", type=int, default=100, help="generated, for `relaxations`")
     parser.add_argument(

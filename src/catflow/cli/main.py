@@ -1,5 +1,7 @@
 """The entry point. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -59,6 +61,10 @@ class _AboveProgressBars(logging.Handler):
 
 def main() -> None:
     """Exit with 0 if all is done, 1 if some work failed, and 2 on bad input."""
+    # Importing and tracing make many objects that live to the end. Searching them for cycles,
+    # again and again and at the exit, would only slow a command down.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("catflow")
     log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)
