@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -181,8 +180,7 @@ def test_no_member_writes_outside_the_cache(cli, publish, tmp_path):
 def test_catflow_data_is_used_instead_of_the_network(cli, server, publish, unpack):
     archives = [publish(f"{IS2RE}.tar.gz", is2re(), "data"), publish(f"{S2EF}.tar", s2ef(), "data")]
     for archive in archives if unpack else []:
-        with tarfile.open(archive) as tar:
-            tar.extractall("data", filter="data")
+        shutil.unpack_archive(archive, "data")
         archive.unlink()
     before = sorted(Path("data").rglob("*"))
     with pytest.raises(InputError, match="`catflow data fetch s2ef_200k` to convert"):

@@ -58,7 +58,8 @@ def towards_minimum(start: Example, schedule: Schedule, rng: np.random.Generator
 def loss(prediction: Prediction, target: Example, schedule: Schedule) -> jax.Array:
     """Force error per atom plus energy error per structure, averaged over the repeats."""
     batch = target.structure
-    atoms = batch.numbers > 0 if schedule.fixed_atoms else batch.free
+    # pw.x, and many files, give exact zeros in place of the forces on fixed atoms.
+    atoms = batch.free | (schedule.fixed_atoms & target.forces.any(axis=-1))
     force_error = ((prediction.forces - target.forces) ** 2).sum(axis=-1)
     energy_error = (prediction.energy - target.energy) ** 2 / jnp.maximum(batch.size, 1)
     if schedule.loss == "mae":
