@@ -156,7 +156,7 @@ def test_two_processes_convert_at_once():
 def test_memory_stays_flat_as_a_file_grows(monkeypatch):
     monkeypatch.setattr(shard_writer, "MAX_STRUCTURES", 20)
     monkeypatch.setattr(shards, "LONGEST_RELAXATION", 20)
-    monkeypatch.setattr(shards, "CHUNK", 20)
+    monkeypatch.setattr("catflow.datasets.files.CHUNK", 20)
     peaks = []
     for count in (1, 60, 600):
         ase.io.write(f"{count}.extxyz", [adslab()] * count)

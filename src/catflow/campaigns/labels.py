@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from catflow.campaigns.collect import collect
-from catflow.campaigns.store import Store, chunks
+from catflow.campaigns.store import Store
+from catflow.core.chunks import chunks
 from catflow.flows.documents import SinglePointDoc, SystemDoc
 from catflow.structures.system import System
 

@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from catflow.core.hashing import digest
+from catflow.core.locks import locked
 
 PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -57,6 +58,16 @@ def filling(folder: Path) -> Iterator[Path]:
         scratch.replace(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def filled_once(folder: Path, write: Callable[[Path], object]) -> Path:
+    """`folder`, which `write` fills unless this or another process has done so already."""
+    if not folder.exists():
+        with locked(folder.with_suffix(".lock")):
+            if not folder.exists():
+                with filling(folder) as scratch:
+                    write(scratch)
+    return folder
 
 
 def safe_name(text: str) -> str:

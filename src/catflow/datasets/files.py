@@ -82,6 +82,14 @@ def stream_atoms(source: Source) -> Iterator[Atoms]:
     return _selected(source)
 
 
+def stream_systems(files: Iterable[Source]) -> Iterator[tuple[int, System, Atoms]]:
+    """Each structure beside its file's number. Chunks span files, so that less is logged."""
+    found = ((n, file.label, atoms) for n, file in enumerate(files) for atoms in stream_atoms(file))
+    for chunk in chunks(found, CHUNK):
+        numbers, labels, atoms_list = zip(*chunk, strict=True)
+        yield from zip(numbers, from_many(atoms_list, labels), atoms_list, strict=True)
+
+
 def _read(paths: Iterable[str | Path]) -> list[tuple[System, Atoms | float]]:
     pairs = list(_stream(paths))
     ids = unique_ids([(system.source, system.id) for system, _ in pairs])
@@ -93,11 +101,8 @@ def _stream(paths: Iterable[str | Path]) -> Iterator[tuple[System, Atoms | float
     for is_shards, group in groupby(sources(paths), key=lambda source: source.is_shards):
         if is_shards:
             yield from chain.from_iterable(map(_from_shards, group))
-            continue
-        found = ((atoms, source.label) for source in group for atoms in stream_atoms(source))
-        for chunk in chunks(found, CHUNK):
-            atoms_list, labels = zip(*chunk, strict=True)
-            yield from zip(from_many(atoms_list, labels), atoms_list, strict=True)
+        else:
+            yield from ((system, atoms) for _, system, atoms in stream_systems(group))
 
 
 def _from_shards(source: Source) -> Iterator[tuple[System, float]]:

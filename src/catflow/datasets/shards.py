@@ -5,16 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from catflow.core.chunks import chunks
 from catflow.core.hashing import digest
-from catflow.core.locks import locked
-from catflow.core.paths import cache_dir, filling
+from catflow.core.paths import cache_dir, filled_once
 from catflow.core.progress import progress_bar
-from catflow.datasets.files import CHUNK, Source, sources, stream_atoms
+from catflow.datasets.files import Source, sources, stream_systems
 from catflow.datasets.shard_reader import VERSION, Shard, ShardSet, shard_files
 from catflow.datasets.shard_writer import Row, write_rows, write_shards
 from catflow.datasets.trajectories import with_reference
-from catflow.structures.convert import from_many
 
 __all__ = ["Shard", "ShardSet", "shards_of", "write_shards"]
 
@@ -46,12 +43,7 @@ def _stands_alone(source: Source) -> bool:
 
 def _converted(batch: Sequence[Source]) -> Path:
     folder = cache_dir() / "converted" / digest(VERSION, CONVERSION, [_stamp(s) for s in batch])
-    if not folder.exists():
-        with locked(folder.with_suffix(".lock")):
-            if not folder.exists():
-                with filling(folder) as scratch:
-                    write_rows(_rows(batch), scratch)
-    return folder
+    return filled_once(folder, lambda scratch: write_rows(_rows(batch), scratch))
 
 
 def _stamp(source: Source) -> list[object]:
@@ -62,19 +54,11 @@ def _stamp(source: Source) -> list[object]:
 
 def _rows(batch: Sequence[Source]) -> Iterator[Row]:
     with progress_bar("Converting to shards", None, "structures") as bar:
-        for _, rows in groupby(_numbered_rows(batch), key=lambda pair: pair[0]):
-            for row in _with_reference(row for _, row in rows):
+        for _, found in groupby(stream_systems(batch), key=lambda entry: entry[0]):
+            rows = (Row(s, atoms.info.get("y_relaxed", math.nan)) for _, s, atoms in found)
+            for row in _with_reference(rows):
                 yield row
                 bar.update()
-
-
-def _numbered_rows(batch: Sequence[Source]) -> Iterator[tuple[int, Row]]:
-    """Rows beside their file's number. Chunks span files, so that inferred tags are logged less."""
-    stream = ((n, atoms) for n, source in enumerate(batch) for atoms in stream_atoms(source))
-    for chunk in chunks(stream, CHUNK):
-        systems = from_many([atoms for _, atoms in chunk], [batch[n].label for n, _ in chunk])
-        for (number, atoms), system in zip(chunk, systems, strict=True):
-            yield number, Row(system, atoms.info.get("y_relaxed", math.nan))
 
 
 def _with_reference(rows: Iterator[Row]) -> Iterator[Row]:

@@ -23,7 +23,8 @@ class Spool:
         for system, atoms in stream_pairs(paths):
             pickle.dump((system, atoms), file)
             named.append((system.source, system.id))
-            self._examples = dict.fromkeys(system.numbers.tolist(), system) | self._examples
+            for number in set(system.numbers.tolist()):
+                self._examples.setdefault(number, system)
             self.atoms += max(len(system), 1)
         self._ids, self.sources = unique_ids(named), {source for source, _ in named}
 

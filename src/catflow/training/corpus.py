@@ -73,10 +73,10 @@ class Corpus:
         return np.flatnonzero(counts).tolist()
 
     @cached_property
-    def energy_labels(self) -> dict[tuple[EnergyKind, str], Path]:
-        """The kinds and settings of its energies, each with a shard that has them."""
+    def energy_labels(self) -> set[tuple[EnergyKind, str]]:
+        """The kinds and settings of its energies."""
         return {
-            shard.energy_labels[index]: shard.path
+            shard.energy_labels[index]
             for shard, rows in self.shards()
             for index in np.unique(shard.label_index[rows])
             if index >= 0

@@ -11,8 +11,7 @@ import numpy as np
 from catflow.analysis.metrics import mean_absolute_error
 from catflow.core.errors import CatflowError, InputError
 from catflow.core.hashing import digest
-from catflow.core.locks import locked
-from catflow.core.paths import filling
+from catflow.core.paths import filled_once
 from catflow.datasets.shards import write_shards
 from catflow.potentials.checkpoint import CARD, STARTER, Checkpoint, Potential, load_potential
 from catflow.relaxation.engine import predict_systems
@@ -160,11 +159,7 @@ def _content(systems: list[System]) -> list[str]:
 
 def _stored(systems: list[System], folder: Path) -> str:
     """The first copy is kept, since predictions on a GPU differ from run to run."""
-    with locked(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with filling(folder) as scratch:
-                write_shards(systems, scratch)
-    return str(folder)
+    return str(filled_once(folder, lambda scratch: write_shards(systems, scratch)))
 
 
 def _free_forces(systems: list[System]) -> np.ndarray:

@@ -36,7 +36,7 @@ class Split:
         """The kind and settings of the energies, which must all be the same."""
         labels = (self.learned + self.validation).energy_labels
         if len(labels) > 1:
-            unlike = " and ".join(f"{kind} energies ({how})" for kind, how in list(labels)[:2])
+            unlike = " and ".join(f"{kind} energies ({how})" for kind, how in sorted(labels)[:2])
             raise InputError(
                 f"unlike energies cannot be learned together: {unlike}; "
                 "only `catflow train finetune` keeps them apart, and not those of its `replay`"
