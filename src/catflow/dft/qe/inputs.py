@@ -1,7 +1,5 @@
 """pw.x input files."""
 
-import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +7,8 @@ import numpy as np
 from ase.units import Bohr, Ry
 
 from catflow.core.errors import InputError
-from catflow.core.hashing import digest
-from catflow.dft.qe.pseudopotentials import Pseudopotential, pseudopotentials
+from catflow.dft.qe.calculation import Calculation
+from catflow.dft.qe.pseudopotentials import pseudopotentials
 from catflow.dft.qe.settings import QESettings
 from catflow.structures.convert import to_atoms
 from catflow.structures.surface import open_axes, periodic_box
@@ -18,38 +16,6 @@ from catflow.structures.system import System
 
 PREFIX = "pwscf"
 OUTDIR = "scratch"
-
-
-@dataclass(frozen=True)
-class Calculation:
-    """All of a pw.x input but the positions. One serves both members of a pair."""
-
-    settings: QESettings
-    cell: np.ndarray
-    mesh: tuple[int, ...]
-    ecutwfc: float
-    ecutrho: float
-    pseudopotentials: dict[str, Pseudopotential]
-
-    @property
-    def kpoints(self) -> int:
-        """How many are computed: time reversal halves the mesh."""
-        return math.ceil(math.prod(self.mesh) / 2)
-
-    @property
-    def basis(self) -> dict[str, Any]:
-        """What was chosen for this system, as plain values."""
-        checksums = {symbol: row.md5 for symbol, row in self.pseudopotentials.items()}
-        cutoffs = {"ecutwfc": self.ecutwfc, "ecutrho": self.ecutrho}
-        return {**cutoffs, "mesh": list(self.mesh), "pseudopotentials": checksums}
-
-    @property
-    def hamiltonian(self) -> str:
-        """A hash of what a converged energy depends on, apart from the positions."""
-        s = self.settings
-        return digest(
-            "pw.x", s.input_dft, s.smearing, s.degauss, self.cell.round(5) + 0.0, self.basis
-        )
 
 
 def plan_calculation(system: System, settings: QESettings) -> Calculation:

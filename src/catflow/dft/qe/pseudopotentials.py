@@ -26,9 +26,17 @@ class Pseudopotential(NamedTuple):
 
 def pseudopotentials(system: System) -> dict[str, Pseudopotential]:
     """The row for each element of the system, by symbol."""
-    symbols = sorted(chemical_symbols[number] for number in set(system.numbers))
+    try:
+        return rows_for(chemical_symbols[number] for number in set(system.numbers.tolist()))
+    except InputError as error:
+        raise InputError(f"{system.label}: {error}") from None
+
+
+def rows_for(symbols: Iterable[str]) -> dict[str, Pseudopotential]:
+    """The rows of these elements, in alphabetical order."""
+    symbols = sorted(set(symbols))
     if missing := [symbol for symbol in symbols if symbol not in _table()]:
-        raise InputError(f"{system.label}: there is no pseudopotential for {', '.join(missing)}")
+        raise InputError(f"there is no pseudopotential for {', '.join(missing)}")
     return {symbol: _table()[symbol] for symbol in symbols}
 
 

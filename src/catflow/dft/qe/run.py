@@ -2,21 +2,18 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
-import psutil
-
 from catflow.core import programs
-from catflow.core.errors import InputError
+from catflow.core.allocation import ONE_THREAD, kpoint_pools, launcher, ranks
+from catflow.dft.interface import DFTError, DFTResult
 from catflow.dft.qe.inputs import OUTDIR, PREFIX, Calculation, write_input
-from catflow.dft.qe.outputs import PWError, PWResult, SCFNotConverged, read_result
+from catflow.dft.qe.outputs import read_result
 from catflow.dft.qe.pseudopotentials import verify
 from catflow.structures.system import System
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # MPI ranks fill the cores
 # pw.x frees and allocates its large arrays in every iteration, and glibc would hand them back to
 # the system each time.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31)}
@@ -29,7 +26,7 @@ wait $job; status=$?; kill $watcher 2>/dev/null; exit $status"""
 
 def run_pw(
     system: System, calculation: Calculation, folder: Path, relax_to: float | None = None
-) -> PWResult:
+) -> DFTResult:
     """Run a single point (or see `write_input`) in `folder`, leaving its input, log and XML."""
     pw_x, pseudo_dir = programs.require("pw.x"), programs.require("sssp")
     verify(calculation.pseudopotentials.values(), pseudo_dir)
@@ -47,38 +44,18 @@ def run_pw(
         shutil.rmtree(scratch, ignore_errors=True)
     try:
         return read_result(xml)
-    except SCFNotConverged:
-        raise
-    except PWError as error:
-        raise PWError(_complaint(log) or f"{error} (exit code {status})") from error
-
-
-def ranks() -> int:
-    """MPI ranks for each pw.x run: `CATFLOW_RANKS`, or the cores that this process may use."""
-    if setting := os.environ.get("CATFLOW_RANKS"):
-        if not setting.isdecimal() or int(setting) < 1:
-            raise InputError(f"CATFLOW_RANKS must be a whole number above zero, not {setting!r}")
-        return int(setting)
-    cores = psutil.cpu_count(logical=False) or 1
-    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
-
-
-def kpoint_pools(n_ranks: int, kpoints: int) -> int:
-    """As many pools as divide the ranks evenly: they scale better than plane waves do."""
-    return max(pools for pools in range(1, min(n_ranks, kpoints) + 1) if n_ranks % pools == 0)
+    except DFTError as error:
+        message = _complaint(log) or f"{error} (exit code {status})"
+        raise DFTError(error.failure, message, transient=True) from error
 
 
 def _execute(pw_x: Path, calculation: Calculation, folder: Path, log: Path) -> int:
     env = KEEP_FREED_MEMORY | programs.environment(pw_x) | ONE_THREAD
     if os.geteuid() == 0:  # containers often have no other user
         env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    n_ranks = ranks()
-    launcher = shlex.split(env.get("CATFLOW_MPI_LAUNCHER", "mpirun -np"))
-    if n_ranks > 1 and launcher and shutil.which(launcher[0], path=env.get("PATH")):
-        pools = kpoint_pools(n_ranks, calculation.kpoints)
-        command = [*launcher, str(n_ranks), str(pw_x), "-nk", str(pools)]
-    else:
-        command = [str(pw_x)]
+    command = [str(pw_x)]
+    if words := launcher(env.get("PATH")):
+        command = [*words, *command, "-nk", str(kpoint_pools(ranks(), calculation.kpoints))]
     with (
         log.open("w") as output,
         subprocess.Popen(

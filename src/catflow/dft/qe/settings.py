@@ -1,13 +1,19 @@
 """The settings of a pw.x calculation, and the presets that fill them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from catflow.core import programs
+from catflow.core.allocation import ranks
 from catflow.core.config import build, find_yaml, read_yaml
 from catflow.core.errors import InputError, require_positive
 from catflow.core.paths import bundled
+
+if TYPE_CHECKING:
+    from catflow.dft.qe.calculation import Calculation
+    from catflow.structures.system import System
 
 DEFAULT_PRESET = "oc20"
 
@@ -35,6 +41,25 @@ class QESettings:
             raise InputError(f"mixing_beta is a fraction, and cannot be {self.mixing_beta:g}")
         if (self.ecutwfc or 0) > 250:
             raise InputError(f"ecutwfc is in Ry, and {self.ecutwfc:g} looks like eV")
+
+    @property
+    def convergence(self) -> tuple[Any, ...]:
+        """The settings outside the Hamiltonian that go into a result's key."""
+        return self.mixing_mode, self.mixing_beta, self.conv_thr, self.electron_maxstep
+
+    def plan(self, system: "System") -> "Calculation":
+        """Choose the cell, mesh, cutoffs and pseudopotentials for a system."""
+        from catflow.dft.qe.inputs import plan_calculation
+
+        return plan_calculation(system, self)
+
+    def check(self, symbols: Sequence[str]) -> str:
+        """Make sure that pw.x and these elements' pseudopotentials are here, and name pw.x."""
+        from catflow.dft.qe.pseudopotentials import rows_for, verify
+
+        rows, pw_x = rows_for(symbols), programs.require("pw.x")
+        verify(rows.values(), programs.require("sssp"))
+        return f"{pw_x} on {ranks()} {'rank' if ranks() == 1 else 'ranks'}"
 
 
 def qe_settings(preset: str = DEFAULT_PRESET, **changes: Any) -> QESettings:
