@@ -1,15 +1,16 @@
 """What has been chosen for one structure, and the runs that can be made with it."""
 
 import math
-import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from catflow.core.hashing import digest
-from catflow.dft.interface import DFTResult
+from catflow.dft.interface import DFTError, DFTResult
+from catflow.dft.qe.dipole import CLEARANCE, DipoleLayer
+from catflow.dft.qe.folder import Folder
 from catflow.dft.qe.pseudopotentials import Pseudopotential
 from catflow.dft.qe.settings import QESettings
 from catflow.structures.system import System
@@ -25,6 +26,8 @@ class Calculation:
     ecutwfc: float
     ecutrho: float
     pseudopotentials: dict[str, Pseudopotential]
+    magnetisation: dict[str, float] = field(default_factory=dict)  # at the start; empty if no spin
+    dipole: DipoleLayer | None = None
 
     @property
     def kpoints(self) -> int:
@@ -36,7 +39,12 @@ class Calculation:
         """What was chosen for this system, as plain values."""
         checksums = {symbol: row.md5 for symbol, row in self.pseudopotentials.items()}
         cutoffs = {"ecutwfc": self.ecutwfc, "ecutrho": self.ecutrho}
-        return {**cutoffs, "mesh": list(self.mesh), "pseudopotentials": checksums}
+        basis = {**cutoffs, "mesh": list(self.mesh), "pseudopotentials": checksums}
+        if self.magnetisation:  # it decides which magnetic state the SCF finds
+            basis["starting_magnetization"] = self.magnetisation
+        if self.dipole:
+            basis["dipole_layer"] = self.dipole._asdict()
+        return basis
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -59,16 +67,28 @@ class Calculation:
 
     def single_point(self, system: System, folder: Path, keep_density: bool = False) -> DFTResult:
         """With `keep_density`, the next run in `folder` starts from this one's density."""
-        from catflow.dft.qe.run import run_pw
+        from catflow.dft.qe.jobs import SinglePointJob
+        from catflow.dft.qe.recovery import see_through
 
-        return run_pw(system, self, folder)
+        self._require_vacuum(system.positions)
+        return see_through(SinglePointJob(system, self, folder), keep_density)
 
     def relax(self, system: System, folder: Path, fmax: float, max_steps: int) -> DFTResult:
-        """pw.x's BFGS."""
-        from catflow.dft.qe.run import run_pw
+        """pw.x's BFGS, for at most `max_steps` evaluations or until all forces are below `fmax`."""
+        from catflow.dft.qe.jobs import RelaxJob
+        from catflow.dft.qe.recovery import see_through
 
-        return run_pw(system, self, folder, fmax / math.sqrt(3))
+        self._require_vacuum(system.positions)
+        result = see_through(RelaxJob(system, self, folder, fmax, max_steps))
+        self._require_vacuum(result.positions)
+        return result
 
     def clean(self, folder: Path) -> None:
-        """Remove the density and all other scratch files."""
-        shutil.rmtree(folder / "scratch", ignore_errors=True)
+        """Remove the density and all other scratch files, and leave inputs and logs."""
+        Folder(folder).clean()
+
+    def _require_vacuum(self, positions: np.ndarray) -> None:
+        if self.dipole and (distance := self.dipole.clearance(positions, self.cell)) < CLEARANCE:
+            raise DFTError(
+                "no_vacuum", f"an atom is {distance:.1f} Å from the dipole correction: add vacuum"
+            )

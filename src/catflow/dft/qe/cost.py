@@ -3,7 +3,7 @@
 import numpy as np
 from ase.data import chemical_symbols
 
-from catflow.dft.qe.inputs import Calculation
+from catflow.dft.qe.calculation import Calculation
 from catflow.structures.system import System
 
 # Chosen to lie between the two runs in docs/measurements.md.
@@ -17,4 +17,5 @@ def core_hours(system: System, calculation: Calculation) -> float:
     electrons = sum(rows[chemical_symbols[number]].valence for number in system.numbers)
     plane_waves = abs(np.linalg.det(calculation.cell)) * calculation.ecutwfc**1.5
     work = calculation.kpoints * electrons * plane_waves * (1 + electrons / CUBIC_FROM)
-    return float(SECONDS_PER_UNIT * work / 3600)
+    spins = 2 if calculation.magnetisation else 1
+    return float(SECONDS_PER_UNIT * spins * work / 3600)

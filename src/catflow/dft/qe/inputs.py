@@ -1,21 +1,22 @@
 """pw.x input files."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ase.units import Bohr, Ry
 
 from catflow.core.errors import InputError
 from catflow.dft.qe.calculation import Calculation
+from catflow.dft.qe.dipole import place_dipole
+from catflow.dft.qe.folder import OUTDIR, PREFIX
 from catflow.dft.qe.pseudopotentials import pseudopotentials
 from catflow.dft.qe.settings import QESettings
+from catflow.dft.qe.spin import needs_spin, starting_magnetisation
 from catflow.structures.convert import to_atoms
 from catflow.structures.surface import open_axes, periodic_box
 from catflow.structures.system import System
-
-PREFIX = "pwscf"
-OUTDIR = "scratch"
 
 
 def plan_calculation(system: System, settings: QESettings) -> Calculation:
@@ -29,11 +30,17 @@ def plan_calculation(system: System, settings: QESettings) -> Calculation:
     ecutrho = settings.ecutrho or ecutrho
     if ecutrho < 4 * ecutwfc:
         raise InputError(f"{system.label}: ecutrho {ecutrho:g} is under 4 × ecutwfc {ecutwfc:g}")
-    cell = periodic_box(system)
-    mesh = kpoint_mesh(cell, open_axes(system), settings.kpoint_length)
+    cell, vacuum_axes = periodic_box(system), open_axes(system)
+    mesh = kpoint_mesh(cell, vacuum_axes, settings.kpoint_length)
     if np.linalg.det(cell) < 0:  # OC20 makes a cell right-handed by swapping a and b
         cell, mesh = cell[[1, 0, 2]], (mesh[1], mesh[0], mesh[2])
-    return Calculation(settings, cell, mesh, float(ecutwfc), float(ecutrho), rows)
+        vacuum_axes = [(1, 0, 2)[axis] for axis in vacuum_axes]
+    spin = needs_spin(system, len(vacuum_axes) == 3) if settings.spin == "auto" else settings.spin
+    magnetisation = starting_magnetisation(rows) if spin else {}
+    has_dipole = settings.dipole and len(vacuum_axes) == 1
+    dipole = place_dipole(system, cell, vacuum_axes[0]) if has_dipole else None
+    cutoffs = float(ecutwfc), float(ecutrho)
+    return Calculation(settings, cell, mesh, *cutoffs, rows, magnetisation, dipole)
 
 
 def kpoint_mesh(cell: np.ndarray, vacuum_axes: list[int], length: float) -> tuple[int, ...]:
@@ -47,23 +54,25 @@ def write_input(
     system: System,
     calculation: Calculation,
     pseudo_dir: Path | None,
-    relax_to: float | None = None,
+    changes: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write a single point, or a relaxation until no force component exceeds `relax_to` eV/Å."""
+    """Write a single point, with any `changes` to its keywords."""
     from ase.io.espresso import write_espresso_in
 
     atoms = to_atoms(system)
     atoms.cell = calculation.cell
-    keywords = _keywords(calculation)
+    values = keywords(calculation)
+    if calculation.magnetisation:
+        shares = [calculation.magnetisation[symbol] for symbol in atoms.symbols]
+        atoms.set_initial_magnetic_moments(shares)
+        values |= {"nspin": 2, "nbnd": _bands_with_spin(list(atoms.symbols), calculation)}
     if pseudo_dir:
-        keywords["pseudo_dir"] = str(pseudo_dir)
-    if relax_to:
-        keywords |= {"calculation": "relax", "forc_conv_thr": relax_to * Bohr / Ry, "nstep": 200}
+        values["pseudo_dir"] = str(pseudo_dir)
     with path.open("w") as file:
         write_espresso_in(
             file,
             atoms,
-            input_data=keywords,
+            input_data={**values, **(changes or {})},
             pseudopotentials={s: row.file for s, row in calculation.pseudopotentials.items()},
             kpts=calculation.mesh,
             # Monkhorst-Pack meshes, as VASP makes them, miss Γ along even axes.
@@ -71,7 +80,8 @@ def write_input(
         )
 
 
-def _keywords(calculation: Calculation) -> dict[str, Any]:
+def keywords(calculation: Calculation) -> dict[str, Any]:
+    """Those that do not depend on the atoms."""
     settings = calculation.settings
     return {
         "calculation": "scf",
@@ -92,4 +102,25 @@ def _keywords(calculation: Calculation) -> dict[str, Any]:
         "mixing_beta": settings.mixing_beta,
         "conv_thr": settings.conv_thr,
         "electron_maxstep": settings.electron_maxstep,
+        **_dipole_keywords(calculation),
     }
+
+
+def _dipole_keywords(calculation: Calculation) -> dict[str, Any]:
+    if not (layer := calculation.dipole):
+        return {}
+    return {
+        "tefield": True,
+        "dipfield": True,
+        "eamp": 0.0,
+        "edir": layer.axis + 1,
+        "emaxpos": round((layer.middle - layer.width / 2) % 1, 4),
+        "eopreg": layer.width,
+    }
+
+
+def _bands_with_spin(symbols: list[str], calculation: Calculation) -> int:
+    """pw.x's own count leaves no room for the majority spin of a ferromagnet."""
+    valence = np.array([calculation.pseudopotentials[symbol].valence for symbol in symbols])
+    moment = valence @ [calculation.magnetisation[symbol] for symbol in symbols]
+    return math.ceil((valence.sum() + moment) / 2 + max(4, 0.1 * valence.sum()))

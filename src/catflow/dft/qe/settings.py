@@ -2,20 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from catflow.core import programs
 from catflow.core.allocation import ranks
-from catflow.core.config import build, find_yaml, read_yaml
+from catflow.core.config import build
 from catflow.core.errors import InputError, require_positive
-from catflow.core.paths import bundled
+from catflow.dft.presets import DEFAULT_PRESET, over_preset
 
 if TYPE_CHECKING:
     from catflow.dft.qe.calculation import Calculation
     from catflow.structures.system import System
-
-DEFAULT_PRESET = "oc20"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +26,13 @@ class QESettings:
     kpoint_length: float
     smearing: Literal["mv", "mp", "gauss", "fd"]
     degauss: float
+    spin: bool | Literal["auto"]
+    dipole: bool
     mixing_mode: Literal["local-TF", "TF", "plain"]
     mixing_beta: float
     conv_thr: float
     electron_maxstep: int
+    recovery: bool
 
     def __post_init__(self) -> None:
         require_positive(self, "ecutwfc", "ecutrho", "kpoint_length", "degauss")
@@ -69,11 +69,4 @@ def qe_settings(preset: str = DEFAULT_PRESET, **changes: Any) -> QESettings:
 
 def preset_values(section: Mapping[str, Any]) -> dict[str, Any]:
     """Every key: from the `qe` section of a recipe, else its preset, else the default preset."""
-    if not isinstance(section, Mapping):
-        raise InputError(f"qe: expected keys such as `preset: {DEFAULT_PRESET}`, not {section!r}")
-    preset = str(section.get("preset", DEFAULT_PRESET))
-    defaults = read_yaml(bundled("qe_templates") / f"{DEFAULT_PRESET}.yaml")
-    chosen = read_yaml(find_yaml(preset, "qe_templates", "preset"))
-    values = defaults | chosen
-    differing = [f"{k}={v}" for k, v in section.items() if k != "preset" and v != values.get(k)]
-    return {**values, **section, "preset": " ".join([Path(preset).stem, *differing])}
+    return over_preset(section, "qe", "qe_templates")
