@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from tqdm import tqdm
 
-from catflow.cli import campaigns, data, potentials, services, structures, training
+from catflow.cli import campaigns, data, inputs, potentials, services, structures, training
 from catflow.core.errors import CatflowError, InputError
 
 app = typer.Typer(
@@ -33,7 +33,7 @@ for command in (
     services.setup,
 ):
     app.command()(command)
-app.add_typer(structures.inputs, name="inputs")
+app.add_typer(inputs.inputs, name="inputs")
 data.data.command()(training.generate)
 app.add_typer(data.data, name="data")
 app.add_typer(services.db, name="db")

@@ -1,6 +1,5 @@
-"""`catflow relax` and `catflow inputs`: files in, files out, and no database."""
+"""`catflow relax`: files in, files out, and no database."""
 
-import logging
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,21 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from catflow.cli.options import (
-    Assignments,
-    Easy,
-    Files,
-    Fmax,
-    MaxSteps,
-    OutputFolder,
-    Potential,
-    Protocol,
-)
-from catflow.core.errors import InputError, unknown
-
-log = logging.getLogger(__name__)
-
-inputs = typer.Typer(no_args_is_help=True, help="Write DFT input files.")
+from catflow.cli.options import Easy, Files, Fmax, MaxSteps, Potential, Protocol
 
 
 def relax(
@@ -61,42 +46,3 @@ def relax(
     print(f"{output}: {', '.join(f'{count} {what}' for what, count in counts.items())}")
     if counts["failed"]:
         raise typer.Exit(1)
-
-
-@inputs.command()
-def qe(
-    files: Files,
-    output: OutputFolder,
-    preset: Annotated[
-        str | None, Option(help="oc20 (the default), coarse, or a YAML file.")
-    ] = None,
-    assignments: Assignments = None,
-) -> None:
-    """Write OUTPUT/<id>/pw.in, a single point, for each structure."""
-    from catflow.core import programs
-    from catflow.core.config import changed, parse_changes
-    from catflow.core.paths import safe_name
-    from catflow.datasets.files import read_systems
-    from catflow.dft.qe.inputs import plan_calculation, write_input
-    from catflow.dft.qe.settings import qe_settings
-    from catflow.structures.checks import defect
-
-    changes = parse_changes(assignments, **{"qe.preset": preset})
-    if strays := [key for key in changes if not key.startswith("qe.")]:
-        raise InputError(unknown("key", strays[0], [f"qe.{strays[0]}"]))
-    settings = qe_settings(**changed({"qe": {}}, changes)["qe"])
-    systems = read_systems(files)
-    for system in systems:
-        if problem := defect(system):
-            raise InputError(f"{system.label}: {problem}")
-    calculations = [plan_calculation(system, settings) for system in systems]
-    pseudo_dir = programs.find("sssp")
-    for system, calculation in zip(systems, calculations, strict=True):
-        folder = output / safe_name(system.id)
-        folder.mkdir(parents=True, exist_ok=True)
-        write_input(folder / "pw.in", system, calculation, pseudo_dir)
-    if pseudo_dir is None:
-        log.warning(
-            "pseudo_dir is left out: run `catflow setup` first, or set ESPRESSO_PSEUDO for pw.x"
-        )
-    print(f"{output}: {len(systems)} inputs")

@@ -1,0 +1,69 @@
+"""VASP's input files. They need neither pymatgen nor a licence."""
+
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+from ase import Atoms
+from ase.constraints import FixAtoms
+from ase.data import atomic_numbers
+
+from catflow.core.errors import require_positive
+from catflow.dft.vasp.calculation import Calculation
+from catflow.dft.vasp.tags import Tags, incar_text
+from catflow.structures.system import System
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    """When VASP's optimiser stops. The defaults are OC20's."""
+
+    fmax: float = 0.03  # eV/Å
+    max_steps: int = 200
+
+    def __post_init__(self) -> None:
+        require_positive(self, "fmax", "max_steps")
+
+
+def poscar_order(system: System, calculation: Calculation) -> np.ndarray:
+    """The system's atom (n,) on each line of POSCAR, where an element's atoms stand together."""
+    numbers = [atomic_numbers[element] for element in calculation.potcars]
+    return np.argsort([numbers.index(number) for number in system.numbers], kind="stable")
+
+
+def input_files(
+    system: System,
+    calculation: Calculation,
+    relaxation: Relaxation | None = None,
+    changes: Tags | None = None,
+) -> dict[str, str]:
+    """The text of each file, by name, for a single point or a relaxation."""
+    task: Tags = {"NSW": 0, "NELM": calculation.settings.single_point_nelm}
+    if relaxation:
+        task = {"NSW": relaxation.max_steps, "EDIFFG": -relaxation.fmax}
+    incar = task | calculation.incar | {"LWAVE": False, "LCHARG": False} | (changes or {})
+    return {
+        "INCAR": incar_text(incar),
+        "KPOINTS": "catflow\n0\nMonkhorst-Pack\n{} {} {}\n0 0 0\n".format(*calculation.mesh),
+        "POSCAR": _poscar(system, calculation),
+        "POTCAR.spec": "".join(f"{name}\n" for name in calculation.potcars.values()),
+    }
+
+
+def write_files(folder: Path, files: dict[str, str]) -> None:
+    """Write what `input_files` gave."""
+    for name, text in files.items():
+        (folder / name).write_text(text)
+
+
+def _poscar(system: System, calculation: Calculation) -> str:
+    from ase.io.vasp import write_vasp
+
+    order = poscar_order(system, calculation)
+    atoms = Atoms(system.numbers[order], system.positions[order], cell=calculation.cell, pbc=True)
+    if system.fixed.any():
+        atoms.set_constraint(FixAtoms(mask=system.fixed[order]))
+    text = StringIO()
+    write_vasp(text, atoms)
+    return text.getvalue()
