@@ -40,6 +40,8 @@ class DFTResult:
     version: str
     evaluations: int = 1  # geometries at which an SCF was converged, this one included
     corrections: list[Correction] = field(default_factory=list)
+    start_energy: float | None = None  # eV, at the first geometry of a relaxation
+    start_fmax: float | None = None  # eV/Å, the largest force on a free atom there
 
 
 class Calculation(Protocol):

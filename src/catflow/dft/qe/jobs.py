@@ -227,6 +227,8 @@ class RelaxJob(PWJob):
             positions=np.where(system.fixed[:, None], system.positions, last.positions),
             scf_iterations=sum(step.scf_iterations for step in self.steps),
             evaluations=len(self.steps),
+            start_energy=self.steps[0].energy,
+            start_fmax=max_force(self.steps[0].forces, system.fixed),
         )
 
     def _is_own(self, note: dict[str, Any]) -> bool:
