@@ -61,6 +61,11 @@ POTCAR = """ PAW_PBE {0} 01Jan2000
  1.0 2.0 3.0
  End of Dataset
 """
+OUTCAR = """ vasp.5.4.4
+   number of bands    NBANDS= {NBANDS}
+   total plane-waves  NPLWV = 1000
+   IBRION = {IBRION}
+"""
 
 
 def install(folder):
@@ -106,9 +111,10 @@ def read_incar(text):
 
 
 def main():
-    """Besides MESSAGES: `scf` converges no SCF, and `stopcar` ends one early. `smearing` and `mesh`
-    use others than were asked for. After two ionic steps `kill` dies, `zbrent` fails, and `hang`
-    waits; `stall` waits after three unconverged ones. `late_crash` dies after its last step.
+    """Besides MESSAGES: `scf` converges no SCF, `first_scf` all but the first, and `stopcar` ends
+    one early. `smearing` and `mesh` use others than were asked for. After two ionic steps `kill`
+    dies, `zbrent` fails, and `hang` waits; `stall` waits after one good step and three unconverged
+    ones. `late_crash` dies after its last step, while it writes the WAVECAR.
     """
     mode = _mode()
     incar = read_incar(Path("INCAR").read_text())
@@ -116,34 +122,51 @@ def main():
         start = {"incar": incar, "pid": os.getpid(), "wavecar": Path("WAVECAR").exists()}
         print(json.dumps(start), file=log)
     tags = DEFAULTS | incar
-    Path("OUTCAR").write_text(f" vasp.5.4.4\n   number of bands    NBANDS= {tags['NBANDS']}\n")
+    Path("OUTCAR").write_text(OUTCAR.format(**tags))
     if mode in MESSAGES:
         print(MESSAGES[mode])
         sys.exit(1)
-
-    from ase.io.vasp import read_vasp, write_vasp
-
-    atoms = read_vasp("POSCAR")
+    atoms, species = _read_poscar()
     titles = re.findall(r"TITEL *= *(.*)", Path("POTCAR").read_text())
     style, mesh = Path("KPOINTS").read_text().splitlines()[2:4]
     mesh = [int(count) for count in mesh.split()]
-    _check(atoms, tags, titles, style, mesh)
+    _check(atoms, species, tags, titles, style, mesh)
     tags["SIGMA"] = 0.05 if mode == "smearing" else tags["SIGMA"]
     mesh[0] += mode == "mesh"
     with Path("vasprun.xml").open("w", buffering=1) as xml:
         xml.write(_header(atoms, incar, tags, titles, mesh))
-        for done, energy, forces in _steps(atoms, tags):
-            xml.write(_calculation(atoms, energy, forces, _iterations(mode, tags)))
-            if (mode, done) in {("kill", 2), ("zbrent", 2), ("hang", 2), ("stall", 3)}:
+        for done, energy, forces in _steps(atoms, tags, mode):
+            xml.write(_calculation(atoms, energy, forces, _iterations(mode, tags, done)))
+            if (mode, done) in {("kill", 2), ("zbrent", 2), ("hang", 2), ("stall", 4)}:
                 xml.write(" <calculation>\n  <scstep>\n   <ener")
                 xml.flush()
                 _stop(mode)
         if mode == "late_crash":
+            Path("WAVECAR").write_text("orb")
             _stop("kill")
         xml.write(_structure(atoms, ' name="finalpos"') + "</modeling>\n")
-    write_vasp("CONTCAR", atoms, direct=True)
+    Path("CONTCAR").write_text(_contcar(atoms))
     Path("OSZICAR").write_text(f"{done} F= {energy:.8E} E0= {energy + ENTROPY:.8E}  d E =0.0\n")
     Path("WAVECAR").write_text("orbitals" if tags["LWAVE"] else "")
+
+
+def _read_poscar():
+    """The atoms and the line of elements. ASE wrote the file, so it is not left to read it too."""
+    from ase import Atoms
+
+    rows = [line.split() for line in Path("POSCAR").read_text().splitlines()]
+    cell = [[float(x) * float(rows[1][0]) for x in row] for row in rows[2:5]]
+    symbols = [name for name, count in zip(*rows[5:7], strict=True) for _ in range(int(count))]
+    (coordinates, *_), *sites = rows[7 + (rows[7][0] == "Selective") :]
+    assert coordinates == "Cartesian"
+    atoms = Atoms(symbols, [[float(x) for x in site[:3]] for site in sites], cell=cell, pbc=True)
+    atoms.info["fixed"] = [site[3:] == ["F"] * 3 for site in sites]
+    return atoms, rows[5]
+
+
+def _contcar(atoms):
+    sites = [" ".join(map(str, row)) for row in atoms.get_scaled_positions()]
+    return "\n".join([*Path("POSCAR").read_text().splitlines()[:7], "Direct", *sites, ""])
 
 
 def _mode():
@@ -157,7 +180,7 @@ def _mode():
 
 def _stop(mode):
     if mode == "zbrent":
-        print("ZBRENT: fatal error in bracketing")
+        print("ZBRENT: fatal error: bracketing interval incorrect")
         sys.exit(1)
     if mode in ("hang", "stall"):
         Path("WAVECAR").write_text("orb")
@@ -166,10 +189,9 @@ def _stop(mode):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _check(atoms, tags, titles, style, mesh):
+def _check(atoms, species, tags, titles, style, mesh):
     expected = OC20 | json.loads(os.environ.get("FAKE_VASP_EXPECT", "{}"))
     length = expected.pop("kpoint_length")
-    species = Path("POSCAR").read_text().splitlines()[5].split()
     by_formula = [max(1, round(length / abs(vector).max())) for vector in atoms.cell]
     rules = {f"{name} is {value}": tags.get(name) == value for name, value in expected.items()}
     rules |= {
@@ -186,23 +208,29 @@ def _check(atoms, tags, titles, style, mesh):
         sys.exit(f"Error reading item: the stand-in expects that {', '.join(broken)}")
 
 
-def _steps(atoms, tags):
+def _steps(atoms, tags, mode):
     """The count, energy and forces of each geometry, at which `atoms` then are."""
+    if mode in ("scf", "stopcar", "smearing", "mesh"):  # nobody may use these numbers
+        yield 1, -1000.0, 0 * atoms.positions
+        return
+
     from ase.calculators.emt import EMT
 
     atoms.calc = EMT()
     evaluations = [None]
     if tags["NSW"]:
+        from ase.constraints import FixAtoms
         from ase.optimize.bfgs import BFGS
 
+        atoms.set_constraint(FixAtoms(mask=atoms.info["fixed"]))
         evaluations = BFGS(atoms, logfile=None).irun(-tags["EDIFFG"])
     for done, _ in zip(range(1, max(1, tags["NSW"]) + 1), evaluations, strict=False):
         yield done, atoms.get_potential_energy(), atoms.get_forces(apply_constraint=False)
 
 
-def _iterations(mode, tags):
+def _iterations(mode, tags, step):
     """How far each SCF iteration is from the last one, in eV."""
-    if mode in ("scf", "stall"):
+    if mode == "scf" or mode == ("first_scf" if step == 1 else "stall"):
         return [0.5 * (n % 2) for n in reversed(range(tags["NELM"]))]
     if mode == "stopcar":
         return [10.0, 1.0, 0.0]

@@ -32,6 +32,14 @@ def poscar_order(system: System, calculation: Calculation) -> np.ndarray:
     return np.argsort([numbers.index(number) for number in system.numbers], kind="stable")
 
 
+def incar_tags(calculation: Calculation, relaxation: Relaxation | None) -> Tags:
+    """The INCAR of a single point or a relaxation."""
+    task: Tags = {"NSW": 0, "NELM": calculation.settings.single_point_nelm}
+    if relaxation:
+        task = {"NSW": relaxation.max_steps, "EDIFFG": -relaxation.fmax}
+    return task | calculation.incar | {"LWAVE": False, "LCHARG": False}
+
+
 def input_files(
     system: System,
     calculation: Calculation,
@@ -39,12 +47,8 @@ def input_files(
     changes: Tags | None = None,
 ) -> dict[str, str]:
     """The text of each file, by name, for a single point or a relaxation."""
-    task: Tags = {"NSW": 0, "NELM": calculation.settings.single_point_nelm}
-    if relaxation:
-        task = {"NSW": relaxation.max_steps, "EDIFFG": -relaxation.fmax}
-    incar = task | calculation.incar | {"LWAVE": False, "LCHARG": False} | (changes or {})
     return {
-        "INCAR": incar_text(incar),
+        "INCAR": incar_text(incar_tags(calculation, relaxation) | (changes or {})),
         "KPOINTS": "catflow\n0\nMonkhorst-Pack\n{} {} {}\n0 0 0\n".format(*calculation.mesh),
         "POSCAR": _poscar(system, calculation),
         "POTCAR.spec": "".join(f"{name}\n" for name in calculation.potcars.values()),

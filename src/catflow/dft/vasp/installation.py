@@ -1,5 +1,6 @@
 """What a run needs on this machine: VASP, its POTCARs, and the extra `vasp`."""
 
+import logging
 import os
 import shutil
 import warnings
@@ -8,12 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from catflow.core.allocation import ranks
+from catflow.core.allocation import launcher, ranks
 from catflow.core.errors import InputError, one_line, unknown
 from catflow.dft.vasp.settings import VaspSettings
 
 if TYPE_CHECKING:
     from pymatgen.io.vasp import Potcar
+
+log = logging.getLogger(__name__)
 
 
 def check(settings: VaspSettings, symbols: Sequence[str]) -> str:
@@ -22,8 +25,8 @@ def check(settings: VaspSettings, symbols: Sequence[str]) -> str:
         raise InputError("running VASP needs atomate2: pip install 'catflow[vasp]'")
     check_tags(settings)
     vasp = executable()
-    potcar(settings, sorted(set(symbols)))
-    return f"{vasp} on {ranks()} {'rank' if ranks() == 1 else 'ranks'}"
+    _warn_of_other_releases(potcar(settings, sorted(set(symbols))), settings.potcar_functional)
+    return f"{vasp} on {ranks()} ranks" if launcher() else f"{vasp} on 1 rank"
 
 
 def has_extra() -> bool:
@@ -57,7 +60,7 @@ def check_tags(settings: VaspSettings) -> None:
 def potcar(settings: VaspSettings, elements: Iterable[str]) -> "Potcar":
     """The POTCAR for these elements, from pymatgen's library."""
     from pymatgen.core import SETTINGS
-    from pymatgen.io.vasp.inputs import Potcar, PotcarSingle
+    from pymatgen.io.vasp.inputs import Potcar, PotcarSingle, UnknownPotcarWarning
 
     library = SETTINGS.get("PMG_VASP_PSP_DIR")
     if not library or not Path(library).is_dir():
@@ -69,7 +72,8 @@ def potcar(settings: VaspSettings, elements: Iterable[str]) -> "Potcar":
     functional, found, missing = settings.potcar_functional, Potcar(), []
     for name in map(settings.potcar, elements):
         try:
-            found.append(PotcarSingle.from_symbol_and_functional(name, functional))
+            with warnings.catch_warnings(action="ignore", category=UnknownPotcarWarning):
+                found.append(PotcarSingle.from_symbol_and_functional(name, functional))
         except FileNotFoundError:
             missing.append(name)
         except (OSError, EOFError, LookupError, ValueError) as error:
@@ -82,3 +86,10 @@ def potcar(settings: VaspSettings, elements: Iterable[str]) -> "Potcar":
             "there, or choose another under vasp.potcars"
         )
     return found
+
+
+def _warn_of_other_releases(potcars: "Potcar", release: str) -> None:
+    """A key holds only a POTCAR's name. pymatgen's table may be incomplete, so this is no error."""
+    names = {release, f"{release}_W_HASH"}
+    if others := [each.symbol for each in potcars if names.isdisjoint(each.identify_potcar()[0])]:
+        log.warning("pymatgen does not know these as %s POTCARs: %s", release, ", ".join(others))

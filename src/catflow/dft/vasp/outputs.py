@@ -52,7 +52,7 @@ def read_run(path: Path) -> Run | None:
                 parse_potcar_file=False,
                 exception_on_bad_xml=False,
             )
-        steps = [_step(step, run.parameters) for step in run.ionic_steps]
+        steps = [_step(step, dict(run.parameters)) for step in run.ionic_steps]
     except (OSError, AttributeError, LookupError, TypeError, ValueError):
         return None  # pymatgen has no one error for a file that lacks its parts
     return Run(

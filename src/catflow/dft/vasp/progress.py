@@ -53,7 +53,10 @@ class Progress:
         self.journal = _load(folder / JOURNAL)
         if self.journal.job != job:
             self._remove(*OUTPUTS)
-            self.journal = Journal(job, density=self.journal.density)
+            # The remedies that led to a density are likely to be needed at the next geometry too.
+            is_sequel = self.journal.density == self._density
+            tags = self.journal.tags if is_sequel else {}
+            self.journal = Journal(job, tags=tags, density=self.journal.density)
 
     def read(self) -> Run | None:
         """The latest start of VASP. Raises if it did not compute what it was asked to."""
@@ -71,20 +74,25 @@ class Progress:
     def latest(self, run: Run | None) -> DFTResult | None:
         """The last step with a converged SCF, of `run` or else of the starts before it."""
         earlier = self.journal.last
-        if run is None or not any(step.converged for step in run.steps):
+        if run is None or self.lacks_start(run) or not any(step.converged for step in run.steps):
             return earlier
         last = max(index for index, step in enumerate(run.steps) if step.converged)
         steps, start = run.steps[: last + 1], self._start()
         moves = self._moves(steps[-1].positions) if last else 0.0
-        return DFTResult(
+        before = earlier or self._before_first(run)
+        return replace(
+            before,
             energy=steps[-1].energy,
             forces=self._in_input_order(steps[-1].forces),
             positions=np.where(start.fixed[:, None], start.positions, start.positions + moves),
-            scf_iterations=sum(step.scf_iterations for step in steps)
-            + (earlier.scf_iterations if earlier else 0),
+            scf_iterations=before.scf_iterations + sum(step.scf_iterations for step in steps),
             version=run.version,
-            evaluations=len(steps) + (earlier.evaluations if earlier else 0),
+            evaluations=before.evaluations + len(steps),
         )
+
+    def lacks_start(self, run: Run) -> bool:
+        """Whether the SCF at the first geometry failed. VASP moves on, but we need that energy."""
+        return self.journal.last is None and not run.steps[0].converged
 
     def result(self, run: Run | None) -> DFTResult | None:
         """The result, unless VASP has more to do."""
@@ -126,6 +134,14 @@ class Progress:
     def error(self, failure: str, message: str, transient: bool = False) -> DFTError:
         """A failure, with the corrections that came before it."""
         return DFTError(failure, message, transient, self.journal.corrections)
+
+    def _before_first(self, run: Run) -> DFTResult:
+        """The first geometry, with nothing counted yet."""
+        energy, forces = run.steps[0].energy, self._in_input_order(run.steps[0].forces)
+        first = DFTResult(energy, forces, self.system.positions, 0, run.version, evaluations=0)
+        if self.relaxation is None:
+            return first
+        return replace(first, start_energy=energy, start_fmax=max_force(forces, self.system.fixed))
 
     def _start(self) -> System:
         last = self.journal.last

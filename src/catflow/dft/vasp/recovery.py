@@ -13,7 +13,7 @@ from custodian.utils import backup
 from custodian.vasp.handlers import VaspErrorHandler
 
 from catflow.core.allocation import seconds_left
-from catflow.dft.vasp.inputs import write_files
+from catflow.dft.vasp.inputs import incar_tags, write_files
 from catflow.dft.vasp.outputs import Run
 from catflow.dft.vasp.progress import OUTPUTS, Progress
 from catflow.dft.vasp.tags import Tags
@@ -44,7 +44,11 @@ FAILURES = {
     ),
     "out_of_memory": Failure(
         "VASP ran out of memory",
-        ["oom-kill", "oom_kill", "Out Of Memory", "insufficient virtual memory", "Cannot allocate"],
+        [
+            *("oom-kill", "oom_kill", "Out Of Memory"),  # Slurm
+            *("signal 9 (Killed)", "KILLED BY SIGNAL: 9"),  # mpirun, when the kernel kills a rank
+            *("insufficient virtual memory", "Cannot allocate", "would exceed memory limit"),
+        ],
         [{"KPAR": 1}],
         transient=True,
     ),
@@ -62,7 +66,7 @@ FAILURES = {
     ),
     "line_search": Failure(
         "the optimiser's line search failed",
-        _messages("zbrent"),
+        ["ZBRENT: fatal"],  # custodian lacks "fatal error: bracketing interval incorrect"
         [{"EDIFF": 1e-6, "NELMIN": 8}, {"IBRION": 1}],
     ),
     "diagonalisation": Failure(
@@ -95,21 +99,21 @@ def is_out_of_time() -> bool:
     return (left := seconds_for_vasp()) is not None and left <= 0
 
 
-def diagnose(folder: Path, run: Run | None) -> tuple[str, str]:
+def diagnose(progress: Progress, run: Run | None) -> tuple[str, str]:
     """The failure of a run that gave no result, and the line of its log that shows it, if any."""
     if is_out_of_time():
         return "wall_time", ""
     lines = [
         line.strip()
         for name in ("vasp.out", "std_err.txt")
-        for line in _text(folder / name).splitlines()
+        for line in _text(progress.folder / name).splitlines()
         if line.strip()
     ]
     for name, failure in FAILURES.items():
         for line in lines:
             if any(message in line for message in failure.messages):
                 return name, line
-    if run and not run.steps[-1].converged:
+    if run and (progress.lacks_start(run) or not run.steps[-1].converged):
         return "scf_stalled", ""
     return "killed", lines[-1] if lines else ""
 
@@ -132,7 +136,7 @@ class Recovery(_Handler):
 
     def correct(self, directory: str = "./") -> dict[str, Any]:
         progress, journal = self.progress, self.progress.journal
-        name, line = diagnose(progress.folder, self.run)
+        name, line = diagnose(progress, self.run)
         failure = FAILURES[name]
         tried = sum(correction["failure"] == name for correction in journal.corrections)
         tags = self._fitted(failure.remedies[tried]) if tried < len(failure.remedies) else None
@@ -148,28 +152,30 @@ class Recovery(_Handler):
 
     def _fitted(self, remedy: Tags) -> Tags | None:
         """The remedy for this run: it never loosens the user's limits."""
-        tags, own = dict(remedy), self.progress.calculation.incar
-        for name, stricter in (("EDIFF", min), ("NELM", max)):
+        progress, tags = self.progress, dict(remedy)
+        own = incar_tags(progress.calculation, progress.relaxation) | progress.journal.tags
+        for name, stricter in (("EDIFF", min), ("NELM", max), ("NELMIN", max)):
             if name in tags and name in own:
                 tags[name] = stricter(tags[name], own[name])
         if "NBANDS" in tags:
-            used = re.search(r"NBANDS=\s*(\d+)", _text(self.progress.folder / "OUTCAR"))
-            bands = self.progress.journal.tags.get("NBANDS", own.get("NBANDS"))
-            if not (bands := int(used[1]) if used else bands):
+            used = re.search(r"NBANDS=\s*(\d+)", _text(progress.folder / "OUTCAR"))
+            if not (bands := int(used[1]) if used else own.get("NBANDS")):
                 return None
             tags["NBANDS"] = max(round(bands * tags["NBANDS"]), bands + 4)
         return tags
 
 
 class StallMonitor(_Handler):
-    """Stop a relaxation that moves on from one unconverged SCF to the next. `Recovery` follows."""
+    """Stop a relaxation that moves on from unconverged SCFs. `Recovery` follows."""
 
     is_monitor = True
 
     def check(self, directory: str = "./") -> bool:
         run = self.progress.read()
-        steps = run.steps[-STALLED_STEPS:] if run else []
-        return len(steps) == STALLED_STEPS and not any(step.converged for step in steps)
+        if run is None or self.progress.result(run):
+            return False
+        recent = [step.converged for step in run.steps[-STALLED_STEPS:]]
+        return self.progress.lacks_start(run) or recent == [False] * STALLED_STEPS
 
     def correct(self, directory: str = "./") -> dict[str, Any]:
         return {"errors": ["scf_stalled"], "actions": ["stopped"]}

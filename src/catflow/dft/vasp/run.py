@@ -11,6 +11,7 @@ from typing import Any
 from atomate2 import SETTINGS
 from atomate2.vasp.jobs.base import BaseVaspMaker
 from atomate2.vasp.sets.base import VaspInputGenerator
+from custodian.custodian import CustodianError
 from pymatgen.io.vasp import Poscar, VaspInput
 
 from catflow.core.errors import one_line
@@ -69,22 +70,27 @@ def _resume(progress: Progress, vasp: Path, potcar: str) -> DFTResult:
     if progress.journal.running:
         progress.journal.corrections.append({"failure": "interrupted", "remedy": "resumed"})
     files = progress.next_start(run) | {"POTCAR": potcar}
-    problem = None
     try:
-        _make(progress, vasp, files)
+        return _see_through(progress, vasp, files)
     except DFTError:
         progress.finish(wrote_density=False)
         raise
+
+
+def _see_through(progress: Progress, vasp: Path, files: dict[str, str]) -> DFTResult:
+    """vasprun.xml decides. VASP may crash after its last step, or atomate2's parsers fail."""
+    problem, ended_well = "it gave no result", True
+    try:
+        _make(progress, vasp, files)
+    except DFTError:
+        raise
     except Exception as error:
-        # VASP may crash after its last step, and atomate2's document needs much that we do not.
-        problem = error
+        problem, ended_well = one_line(error), not isinstance(error, CustodianError | OSError)
         log.debug("atomate2 did not finish in %s", progress.folder, exc_info=True)
     if result := progress.result(progress.read()):
-        progress.finish(wrote_density=progress.keep_density and problem is None)
+        progress.finish(wrote_density=progress.keep_density and ended_well)
         return result
-    raise progress.error(
-        "not_run", f"VASP could not be run: {one_line(problem or OSError())}", True
-    )
+    raise progress.error("not_run", f"VASP could not be run: {problem}", transient=True)
 
 
 def _make(progress: Progress, vasp: Path, files: dict[str, str]) -> None:
@@ -117,19 +123,22 @@ def _make(progress: Progress, vasp: Path, files: dict[str, str]) -> None:
             },
             stop_children_kwargs={"handle_unsuccessful": False},
         )
-        maker.make.original(maker, Poscar.from_str(files["POSCAR"]).structure)
+        structure = Poscar.from_str(files["POSCAR"]).structure
+        maker.make.original(maker, structure)  # type: ignore[attr-defined]
 
 
 @contextmanager
 def _unzipped_and_quiet() -> Iterator[None]:
     """atomate2 would gzip the WAVECAR after every run, and custodian log what a result records."""
-    custodian = logging.getLogger("custodian")
-    before = SETTINGS.VASP_ZIP_FILES, custodian.level
+    loggers = map(logging.getLogger, ("custodian", "VasprunXMLValidator", "emmet"))
+    zips, levels = SETTINGS.VASP_ZIP_FILES, {logger: logger.level for logger in loggers}
     SETTINGS.VASP_ZIP_FILES = False
-    custodian.setLevel(logging.CRITICAL)
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        SETTINGS.VASP_ZIP_FILES = before[0]
-        custodian.setLevel(before[1])
+        SETTINGS.VASP_ZIP_FILES = zips
+        for logger, level in levels.items():
+            logger.setLevel(level)
