@@ -14,6 +14,7 @@ def isolated(tmp_path, monkeypatch):
     """No test touches the user's database or working folder."""
     monkeypatch.setenv("CATFLOW_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CATFLOW_RANKS", "1")
+    monkeypatch.setenv("JFREMOTE_PROJECTS_FOLDER", str(tmp_path / "projects"))
     monkeypatch.delenv("CATFLOW_MONGO_URI", raising=False)
     monkeypatch.chdir(tmp_path)
     yield

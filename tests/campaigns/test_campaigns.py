@@ -11,14 +11,17 @@ import numpy as np
 import pytest
 from support import CATFLOW, CHEAP_OPTIONS, CHEAP_QE, tiny_adslab
 
-from catflow.campaigns import attempts, local, planner
+from catflow.campaigns import attempts, planner
 from catflow.campaigns.campaign import draft_campaign, register
 from catflow.campaigns.collect import collect
+from catflow.campaigns.engines.local import LocalEngine, run_job
 from catflow.campaigns.recipe import load_recipe
 from catflow.core.errors import InputError
 from catflow.core.paths import home_dir
-from catflow.flows import single_point
-from catflow.flows.documents import RelaxationDoc, SinglePointDoc, SystemDoc
+from catflow.dft.qe.calculation import Calculation
+from catflow.flows.dft import SinglePointMaker
+from catflow.flows.documents import DFTDoc, RelaxationDoc, SystemDoc
+from catflow.flows.packing import unpack
 from catflow.flows.pairing import compare
 from catflow.potentials.checkpoint import load_potential
 from catflow.structures.convert import from_atoms
@@ -47,7 +50,7 @@ def pw_runs():
 
 def test_a_campaign_computes_each_key_once(store, cli):
     dataset(2)
-    assert "1 relaxations and 2 single points" in cli(*RUN, "--sample=1", "--dry-run")[1]
+    assert "1 relaxations and 2 DFT calculations" in cli(*RUN, "--sample=1", "--dry-run")[1]
     assert not store.campaign_names()
     assert cli(*RUN, "--name=$where", "--sample=1")[0] == 0
     assert (row(cli, "$where")["n"], pw_runs()) == (1, 2)
@@ -79,18 +82,18 @@ def test_an_unconverged_scf_is_retried_then_counted_as_failed(store, cli):
     found = row(cli, "c")
     assert (found["n"], found["n_failed"], found["mean_delta_e"]) == (0, 1, None)
     assert store.results.count_documents({"kind": "single_point"}) == 0
-    outputs = [o["output"] for o in store.outputs.find({"name": "s0 predicted"})]
-    assert [output["parameters"]["mixing_beta"] for output in outputs] == [0.7, 0.35, 0.175]
-    assert len({output["hamiltonian"] for output in outputs}) == 1
-    assert "1 failed in DFT at the ML minimum: the SCF did not converge (s0)" in cli("status")[1]
+    attempt = store.attempts.find_one({"key": store.members.find_one()["keys"]["predicted"]})
+    assert len(attempt["corrections"]) >= 2
+    assert "1 failed in DFT at the ML minimum: the SCF" in cli("status")[1]
+    jobs = store.outputs.count_documents({})
     assert cli(*hopeless)[0] == 1
-    assert pw_runs() == 6
+    assert store.outputs.count_documents({}) == jobs
 
 
 def test_a_crashing_job_fails_and_is_redone_on_request(store, cli, monkeypatch):
     dataset(1)
     with monkeypatch.context() as patch:
-        patch.setattr(single_point, "run_pw", lambda *_: 1 / 0)
+        patch.setattr(SinglePointMaker, "compute", lambda *_: 1 / 0)
         assert cli(*RUN)[0] == 1
     assert "ZeroDivisionError" in cli("status")[1]
     assert cli("advance")[0] == 1
@@ -127,6 +130,10 @@ def test_a_killed_run_goes_on_from_where_it_was(store, cli):
     assert store.outputs.count_documents({"name": "relax"}) == 1
 
 
+def local(store):
+    return LocalEngine(store, {}).address
+
+
 def small_draft(potential="starter"):
     changes = {f"qe.{key}": value for key, value in CHEAP_QE.items()}
     changes |= {"dataset": "tiny.extxyz", "relax.max_steps": 1, "relax.potential": potential}
@@ -136,27 +143,26 @@ def small_draft(potential="starter"):
 def test_no_energy_is_paired_with_another_geometry(store, cli):
     dataset(1)
     draft = small_draft()
-    register(store, draft, "c")
-    structure, (keys,) = SystemDoc.of(draft.systems[0]), draft.keys
-    jobs, outputs = draft.maker.calculations(
-        [(structure, keys)], dict.fromkeys(keys.values(), 0), {}
-    )
-    attempts.claim(store, "c", {key: output.uuid for key, output in outputs.items()})
-    batch, predicted, reference = (local.run_job(store, "c", job) for job in jobs)
+    register(store, draft, "c", local(store))
+    member, keys = draft.members[0], draft.members[0].keys
+    tasks = draft.maker.tasks([member], keys.values(), {})
+    with attempts.claimed(store, "c", "flow", tasks, local(store)):
+        batch, predicted, reference = (run_job(store, "c", task.job) for task in tasks)
 
     # Another run of the same relaxation ended elsewhere, and is stored first.
     elsewhere = from_atoms(tiny_adslab("s0", shift=-0.11))
     first = batch.relaxations[0].model_copy(
         update={"structure": SystemDoc.of(elsewhere), "geometry_hash": elsewhere.geometry_hash}
     )
-    store.add_result(first.model_dump())
-    assert "another geometry" in compare(structure, first, predicted, reference).reason
+    store.add_results([first.model_dump()])
+    results = {"relaxation": first, "predicted": predicted, "reference": reference}
+    assert "another geometry" in compare(unpack(member.structure), results).reason
     collect(store)
     assert store.results.find_one(keys["predicted"]) is None
 
-    planner.run_to_end(store, "c")
+    planner.run_to_end(store, ["c"])
     assert RelaxationDoc(**store.results.find_one(keys["relaxation"])) == first
-    redone = SinglePointDoc(**store.results.find_one(keys["predicted"]))
+    redone = DFTDoc(**store.results.find_one(keys["predicted"]))
     assert redone.geometry_hash == elsewhere.geometry_hash != predicted.geometry_hash
     assert row(cli, "c")["mean_delta_e"] == redone.energy - reference.energy
 
@@ -164,15 +170,16 @@ def test_no_energy_is_paired_with_another_geometry(store, cli):
 def test_keys_that_a_live_process_has_taken_on_are_left_alone(store):
     dataset(1)
     draft = small_draft()
-    register(store, draft, "c")
-    keys = draft.keys[0]
-    assert attempts.claim(store, "other", {keys["relaxation"]: "job 1", keys["reference"]: "job 2"})
-    assert not attempts.claim(
-        store, "third", {keys["predicted"]: "job 3", keys["reference"]: "job 4"}
-    )
-    assert planner.advance(store, "c") == 1
-    assert store.outputs.count_documents({}) == 0
-    assert attempts.running(store) == {keys["relaxation"], keys["reference"]}
+    register(store, draft, "c", local(store))
+    keys = draft.members[0].keys
+    relaxation, predicted, reference = draft.maker.tasks([draft.members[0]], keys.values(), {})
+    with attempts.claimed(store, "other", "1", [relaxation, reference], local(store)) as is_ours:
+        assert is_ours
+        with attempts.claimed(store, "third", "2", [predicted, reference], local(store)) as is_ours:
+            assert not is_ours
+        assert planner.advance(store, "c") == 1
+        assert store.outputs.count_documents({}) == 0
+        assert set(attempts.running(store)) == {keys["relaxation"], keys["reference"]}
 
 
 def test_structures_that_the_potential_was_trained_on_are_left_out(tmp_path, caplog):
@@ -186,7 +193,7 @@ def test_structures_that_the_potential_was_trained_on_are_left_out(tmp_path, cap
         "relax_and_validate", {"dataset": "tiny.extxyz", "relax.potential": "model"}
     )
     draft = draft_campaign(recipe, "test")
-    assert ([system.id for system in draft.systems.values()], draft.left_out) == (
+    assert ([member.id for member in draft.members.values()], draft.left_out) == (
         ["unseen"],
         ["seen"],
     )
@@ -197,7 +204,7 @@ def test_a_campaign_whose_potential_was_replaced_does_not_go_on(store, tmp_path)
     dataset(1)
     checkpoint = load_potential().force_field
     checkpoint.save(tmp_path / "model")
-    register(store, small_draft(potential="model"), "c")
+    register(store, small_draft(potential="model"), "c", local(store))
     replace(checkpoint, element_energies={"H": 1.0}).save(tmp_path / "model")
     with pytest.raises(InputError, match="cannot go on"):
         planner.advance(store, "c")
@@ -205,15 +212,15 @@ def test_a_campaign_whose_potential_was_replaced_does_not_go_on(store, tmp_path)
 
 def test_a_costly_plan_needs_confirmation(store, cli, monkeypatch):
     dataset(1)
-    monkeypatch.setattr(planner, "core_hours", lambda *_: 600.0)
+    monkeypatch.setattr(Calculation, "core_hours", lambda *_: 600.0)
     with pytest.raises(InputError, match="confirm with --yes"):
         cli(*RUN)
     assert not store.campaign_names()
 
 
-def test_a_missing_program_is_reported_before_any_work(cli, monkeypatch):
+def test_a_missing_program_is_reported_before_any_work(store, cli, monkeypatch):
     dataset(1)
     monkeypatch.setenv("CATFLOW_PW_X", os.devnull)
     with pytest.raises(InputError, match="CATFLOW_PW_X"):
         cli(*RUN)
-    assert not home_dir().exists()
+    assert (store.campaign_names(), store.outputs.count_documents({})) == ([], 0)

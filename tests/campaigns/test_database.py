@@ -32,8 +32,8 @@ def test_the_server_is_private_and_stops_with_its_last_user(tmp_path, monkeypatc
 
 def test_the_first_result_wins_and_survives_a_killed_server():
     with open_store() as store:
-        store.add_result({"key": "k", "energy": 1.0})
-        store.add_result({"key": "k", "energy": 2.0})
+        store.add_results([{"key": "k", "energy": 1.0}])
+        store.add_results([{"key": "k", "energy": 2.0}])
         server = mongod()
         server.kill()
         server.wait()

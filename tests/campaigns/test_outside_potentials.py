@@ -13,7 +13,7 @@ from support import CHEAP_OPTIONS, tiny_adslab
 
 from catflow import InputError
 from catflow.core.paths import home_dir
-from catflow.flows.documents import SystemDoc
+from catflow.flows.packing import pack
 from catflow.flows.relax import RelaxMaker
 from catflow.potentials.checkpoint import load_potential
 from catflow.structures.convert import from_atoms
@@ -44,7 +44,7 @@ def files(isolated):
 
 def test_a_stored_job_runs_in_another_process_and_folder():
     system, maker = from_atoms(tiny_adslab("a")), RelaxMaker(potential=NAME)
-    stored = json.dumps(maker.make([SystemDoc.of(system)]), cls=MontyEncoder)
+    stored = json.dumps(maker.make([pack(system)]), cls=MontyEncoder)
     Path("worker").mkdir()
     output = subprocess.check_output(
         [sys.executable, "-c", WORKER], input=stored, text=True, cwd="worker"
@@ -69,9 +69,9 @@ def test_a_campaign_with_an_outside_model(store, cli):
         "force_field",
     }
     again = (*RUN, f"--potential={NAME}", "--easy=starter", "--dry-run")
-    assert "0 relaxations and 0 single points" in cli(*again)[1]
+    assert "0 relaxations and 0 DFT calculations" in cli(*again)[1]
     Path("bond.txt").write_text("0.75")
-    assert "1 relaxations and 1 single points" in cli(*again)[1]
+    assert "1 relaxations and 1 DFT calculations" in cli(*again)[1]
 
 
 def test_a_model_that_cannot_be_built_stops_a_campaign_before_it_is_stored(cli):

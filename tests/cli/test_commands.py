@@ -109,7 +109,7 @@ def test_the_demos_plan(cli):
         "starter: a small model, meant for trying things out",
         "force MAE",
         "preset coarse",
-        "6 relaxations and 12 single points",
+        "6 relaxations and 12 DFT calculations",
     ):
         assert part in plan
 
@@ -118,7 +118,8 @@ def test_the_demos_plan(cli):
     ("module", "heavy"),
     [
         ("catflow.cli.main", "jax jobflow ase pymongo"),
-        ("catflow.campaigns.status", "jax jobflow"),
+        ("catflow.cli.jf", "jax ase fireworks"),
+        ("catflow.campaigns.status, catflow.campaigns.collect", "jax jobflow"),
         ("catflow.campaigns.planner", "jax"),
         ("catflow.training.train, catflow.relaxation.api", "jobflow pymongo pydantic typer"),
     ],

@@ -253,6 +253,6 @@ def test_a_campaign_reads_only_its_sample_of_a_fetched_set(cli, publish, monkeyp
     monkeypatch.setattr(Shard, "__getitem__", lambda *at: rows.append(at[1]) or read(*at))
     monkeypatch.setattr(Shard, "__iter__", None)
     draft = draft_campaign(load_recipe("demo", {"dataset": "ood_both", "sample": 3}), "demo")
-    assert rows == list(draft.systems)
-    assert [system.id for system in draft.systems.values()] == [str(row) for row in rows]
+    assert rows == list(draft.members)
+    assert [member.id for member in draft.members.values()] == [str(row) for row in rows]
     assert len(rows) == 3

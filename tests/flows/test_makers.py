@@ -13,17 +13,17 @@ from support import CHEAP_QE, adslab, fixed_indices, tiny_adslab
 
 from catflow import InputError, RelaxAndValidateMaker
 from catflow.dft.qe.settings import qe_settings
-from catflow.flows import single_point
+from catflow.flows.dft import SinglePointMaker
 from catflow.flows.documents import SystemDoc
+from catflow.flows.packing import pack, unpack
 from catflow.flows.relax import RelaxMaker
-from catflow.flows.single_point import SinglePointMaker
 from catflow.structures.convert import from_atoms, to_atoms
 
 
 def maker(max_steps=1, **qe):
     return RelaxAndValidateMaker(
         relax_maker=RelaxMaker(max_steps=max_steps),
-        single_point_maker=SinglePointMaker(qe=qe_settings(**CHEAP_QE | qe)),
+        single_point_maker=SinglePointMaker(dft=qe_settings(**CHEAP_QE | qe)),
     )
 
 
@@ -31,7 +31,7 @@ def test_tags_mask_and_order_survive_every_conversion(store, cli):
     atoms = adslab(layers=4, fixed_layers=2)
     atoms = atoms[np.random.default_rng(0).permutation(len(atoms))]
     store.database["scratch"].insert_one(SystemDoc.of(from_atoms(atoms)).model_dump())
-    stored = to_atoms(SystemDoc(**store.database["scratch"].find_one()).system())
+    stored = to_atoms(unpack(pack(SystemDoc(**store.database["scratch"].find_one()).system())))
     ase.io.write("slab.extxyz", stored)
     ase.io.write("POSCAR", stored)
     cli("inputs", "qe", "slab.extxyz", "-o", "inputs")
@@ -66,7 +66,7 @@ def test_the_flow_travels_as_json_and_composes_with_other_jobs():
 
 
 def test_the_summary_is_made_even_if_a_job_crashes(monkeypatch):
-    monkeypatch.setattr(single_point, "run_pw", lambda *_: 1 / 0)
+    monkeypatch.setattr(SinglePointMaker, "compute", lambda *_: 1 / 0)
     flow, store = maker().make([tiny_adslab("a")]), JobStore(MemoryStore())
     run_locally(flow, store=store, log=False)
     summary = flow.output["summary"].resolve(store)
@@ -77,7 +77,7 @@ SYSTEM = from_atoms(tiny_adslab("a"))
 
 
 def changed_roles(system=SYSTEM, **settings):
-    (before,), (after,) = maker().keys([SYSTEM]), maker(**settings).keys([system])
+    before, after = maker().member(SYSTEM).keys, maker(**settings).member(system).keys
     return {role for role in before if before[role] != after[role]}
 
 

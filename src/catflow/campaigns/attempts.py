@@ -1,20 +1,25 @@
-"""Attempts: who is computing a key, and how earlier tries ended.
+"""Attempts: which job is computing a key, and how earlier tries ended.
 
-An attempt is `running`, then `done`, `failed`, or `lost` if it never got its turn or its
-process died. Only failed attempts count against a key, until they are `forgiven`.
+An attempt is `running`, then `done`, `failed`, or `lost` if it never got its turn, was cancelled,
+or its local process died. Only failed attempts count against a key, until they are `forgiven`.
+It stays `open` until its job's output has been read or its key is tried again, so that a job
+which was given up too early still counts. The attempts of one flow share a submission.
 """
 
-import socket
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import psutil
 from pymongo.errors import BulkWriteError
 
-from catflow.campaigns.store import Document, Store, chunks
-from catflow.flows.documents import SCHEMA_VERSION
+from catflow.campaigns.store import Document, Store, among
+from catflow.core.formats import SCHEMA_VERSION
+from catflow.core.liveness import this_process
+
+if TYPE_CHECKING:
+    from catflow.flows.relax_and_validate import Task
 
 MAX_ATTEMPTS = 3
 
@@ -27,32 +32,69 @@ class Failures(NamedTuple):
     permanent: bool
 
 
-def claim(store: Store, campaign: str, jobs: Mapping[str, str]) -> bool:
-    """Take on keys, each with the uuid of its job: all of them or, if any is taken, none."""
-    shared = {"campaign": campaign, "owner": _this_process(), "created": datetime.now(UTC)}
-    shared |= {"state": "running", "schema_version": SCHEMA_VERSION}
+@contextmanager
+def claimed(
+    store: Store, campaign: str, flow: str, tasks: Sequence["Task"], engine: Document
+) -> Iterator[bool]:
+    """Take on all the tasks' keys or, if any is taken or stored, none. Yield whether it did.
+
+    Inside, nobody takes it amiss that the engine does not know the jobs yet.
+    """
+    shared = {"campaign": campaign, "created": datetime.now(UTC), "schema_version": SCHEMA_VERSION}
+    store.submissions.insert_one(
+        {"_id": flow, "engine": engine, "process": this_process(), **shared}
+    )
     try:
-        store.attempts.insert_many({"key": key, "job": job, **shared} for key, job in jobs.items())
+        yield _claim(store, tasks, shared | {"flow": flow, "state": "running", "open": True})
+    finally:
+        store.submissions.update_one({"_id": flow}, {"$unset": {"process": True}})
+
+
+def _claim(store: Store, tasks: Sequence["Task"], shared: Document) -> bool:
+    keys = [key for task in tasks for key in task.outputs]
+    documents = (
+        {"key": key, "job": t.job.uuid, "parent": t.parent, "core_hours": t.core_hours, **shared}
+        for t in tasks
+        for key in t.outputs
+    )
+    try:
+        store.attempts.insert_many(documents)
+        is_ours = not store.statuses(keys)  # another process may have been quick
     except BulkWriteError:
-        store.attempts.delete_many({"state": "running", "job": {"$in": list(set(jobs.values()))}})
-        return False
-    return True
+        is_ours = False
+    if is_ours:
+        earlier = {"key": {"$in": keys}, "flow": {"$ne": shared["flow"]}}
+        store.attempts.update_many(earlier, {"$unset": {"open": True}})
+    else:
+        store.attempts.delete_many({"key": {"$in": keys}, "flow": shared["flow"]})
+    return is_ours
 
 
-def close(store: Store, which: Document, state: str, **details: object) -> None:
-    """End the running attempts that match `which`."""
-    store.attempts.update_many({**which, "state": "running"}, {"$set": {"state": state, **details}})
+def close(store: Store, jobs: Iterable[str], state: str, **details: object) -> None:
+    """End the running attempts of jobs that have given no output."""
+    for chunk in among(jobs):
+        store.attempts.update_many(
+            {"job": chunk, "state": "running"}, {"$set": {"state": state, **details}}
+        )
 
 
-def running(store: Store) -> set[str]:
-    """The keys that some process has taken on."""
-    return {attempt["key"] for attempt in store.attempts.find({"state": "running"}, ["key"])}
+def mark_started(store: Store, jobs: Iterable[str]) -> None:
+    """Note that these jobs have left the queue."""
+    for chunk in among(jobs):
+        store.attempts.update_many({"job": chunk}, {"$set": {"started": True}})
 
 
-def failures(store: Store) -> dict[str, Failures]:
+def running(store: Store, keys: Iterable[str] | None = None) -> dict[str, bool]:
+    """The keys that some job has taken on, each with whether that job has started."""
+    found = _find(store, "running", keys, ["key", "started"])
+    return {attempt["key"]: "started" in attempt for attempt in found}
+
+
+def failures(store: Store, keys: Iterable[str] | None = None) -> dict[str, Failures]:
     """The history of each key that has failed."""
     by_key = defaultdict(list)
-    for attempt in store.attempts.find({"state": "failed"}).sort("created"):
+    found = _find(store, "failed", keys, ["key", "created", "reason", "transient"])
+    for attempt in sorted(found, key=lambda attempt: attempt["created"]):
         by_key[attempt["key"]].append(attempt)
     return {
         key: Failures(
@@ -66,31 +108,14 @@ def failures(store: Store) -> dict[str, Failures]:
 
 def forgive(store: Store, keys: Iterable[str]) -> None:
     """Let these keys be tried afresh."""
-    for chunk in chunks(keys):
+    for chunk in among(keys):
         store.attempts.update_many(
-            {"state": "failed", "key": {"$in": chunk}}, {"$set": {"state": "forgiven"}}
+            {"state": "failed", "key": chunk}, {"$set": {"state": "forgiven"}}
         )
 
 
-def is_alive(store: Store, owner: Document) -> bool:
-    """Whether the process that took on an attempt may still finish it."""
-    if owner["host"] != socket.gethostname():
-        return store.is_shared  # only this machine can reach a private server
-    try:
-        process = psutil.Process(owner["pid"])
-        return (
-            process.status() != psutil.STATUS_ZOMBIE
-            and abs(_since_boot(process) - owner["started"]) < 1
-        )
-    except psutil.Error:
-        return False
-
-
-def _this_process() -> Document:
-    process = psutil.Process()
-    return {"host": socket.gethostname(), "pid": process.pid, "started": _since_boot(process)}
-
-
-def _since_boot(process: psutil.Process) -> float:
-    """Tells a process from a later one with its id, even if the clock has been set since."""
-    return process.create_time() - psutil.boot_time()
+def _find(
+    store: Store, state: str, keys: Iterable[str] | None, fields: list[str]
+) -> Iterator[Document]:
+    for which in [{}] if keys is None else ({"key": chunk} for chunk in among(keys)):
+        yield from store.attempts.find({"state": state, **which}, fields)

@@ -1,25 +1,27 @@
 """A campaign: one recipe on a growing selection of one data set."""
 
 import logging
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from pymongo import UpdateOne
+from ase.data import chemical_symbols
+from pymongo.errors import DuplicateKeyError
 
 from catflow.analysis.comparison import Comparison
 from catflow.campaigns.recipe import Recipe
-from catflow.campaigns.store import Store, chunks
+from catflow.campaigns.store import Document, Store, add_missing
 from catflow.core.config import build
 from catflow.core.errors import InputError, unknown
+from catflow.core.formats import SCHEMA_VERSION
 from catflow.core.hashing import digest
+from catflow.core.progress import progress_bar
 from catflow.datasets.listing import list_starts
-from catflow.flows.documents import SCHEMA_VERSION, SystemDoc
-from catflow.flows.relax_and_validate import Keys, RelaxAndValidateMaker
+from catflow.flows.relax_and_validate import Member, RelaxAndValidateMaker
 from catflow.structures.checks import defect
-from catflow.structures.system import System
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +34,8 @@ class Draft:
     maker: RelaxAndValidateMaker
     default_name: str
     identity: str  # a hash of the settings and the whole data set
-    systems: dict[int, System]  # the selection, by position in the data set
-    keys: list[Keys]
+    members: dict[int, Member]  # the selection, by position in the data set
+    symbols: list[str]  # the elements in it
     left_out: list[str]  # ids of structures that the potential was trained on
 
 
@@ -58,11 +60,15 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
     # A larger sample with the same seed contains the smaller one.
     order = np.random.default_rng(recipe.seed).permutation(len(listing.ids)).tolist()
     chosen = [i for i in order if i in wanted and i not in seen][: recipe.sample]
-    systems = {index: listing.systems[index] for index in sorted(chosen)}
-    keys = maker.keys(list(systems.values()))
-    for system, roles in zip(systems.values(), keys, strict=True):
-        if "predicted" not in roles:
-            log.warning("%s will count as failed: %s", system.label, defect(system))
+    members, numbers = {}, set()
+    with progress_bar("Planning", len(chosen), "structures") as bar:
+        for index, system in zip(sorted(chosen), listing.select(sorted(chosen)), strict=True):
+            members[index] = member = maker.member(system)
+            if member.core_hours:
+                numbers.update(system.numbers.tolist())
+            else:
+                log.warning("%s will count as failed: %s", system.label, defect(system))
+            bar.update()
     relax = replace(
         recipe.relax, potential=maker.relax_maker.potential, easy=maker.relax_maker.easy
     )
@@ -70,9 +76,9 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
         recipe=replace(recipe, relax=relax),
         maker=maker,
         default_name=f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}",
-        identity=digest(fingerprint, asdict(recipe.qe), listing.checksum),
-        systems=systems,
-        keys=keys,
+        identity=digest(fingerprint, recipe.validation, listing.checksum),
+        members=members,
+        symbols=[chemical_symbols[number] for number in sorted(numbers)],
         left_out=list(seen.values()),
     )
 
@@ -86,49 +92,37 @@ def choose_name(store: Store, draft: Draft, is_users: bool) -> str:
     name = draft.recipe.name or draft.default_name
     existing = store.campaigns.find_one({"_id": name})
     members = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
-    selection = [system.id for system in draft.systems.values()]
+    selection = [member.id for member in draft.members.values()]
     if not existing or (existing["identity"] == draft.identity and members <= set(selection)):
         return name
     if is_users:
-        raise InputError(
-            f"campaign {name!r} exists with other settings or other structures; "
-            "choose another --name, and its results will be reused"
-        )
+        raise _taken(name)
     return f"{name}-{digest(draft.identity, selection)[:6]}"
 
 
-def register(store: Store, draft: Draft, name: str) -> None:
-    """Store the campaign, or add to it the members that it lacks."""
+def register(store: Store, draft: Draft, name: str, engine: Document) -> None:
+    """Store the campaign, or add the members that it lacks. From now on it runs on `engine`."""
+    latest = {
+        "recipe": asdict(draft.recipe),
+        "dft": draft.recipe.dft_label,
+        "left_out": len(draft.left_out),
+        "engine": engine,
+        "cancelled": False,
+    }
     once = {
+        "_id": name,
+        "identity": draft.identity,
         "schema_version": SCHEMA_VERSION,
         "created": datetime.now(UTC),
         "catflow_version": version("catflow"),
     }
-    latest = {"recipe": asdict(draft.recipe), "left_out": len(draft.left_out)}
-    store.campaigns.update_one(
-        {"_id": name, "identity": draft.identity},
-        {"$setOnInsert": once, "$set": latest},
-        upsert=True,
-    )
-    members = (
-        {
-            "schema_version": SCHEMA_VERSION,
-            "index": index,
-            "structure": SystemDoc.of(system).model_dump(),
-            "keys": keys,
-            "comparison": Comparison(id=system.id, status="pending").model_dump(),
-        }
-        for (index, system), keys in zip(draft.systems.items(), draft.keys, strict=True)
-    )
-    for chunk in chunks(members, 500):
-        store.members.bulk_write(
-            [
-                UpdateOne(
-                    {"campaign": name, "id": m["structure"]["id"]}, {"$setOnInsert": m}, upsert=True
-                )
-                for m in chunk
-            ]
-        )
+    with suppress(DuplicateKeyError):
+        store.campaigns.insert_one(once | latest)
+    ours = {"_id": name, "identity": draft.identity}
+    if not store.campaigns.update_one(ours, {"$set": latest}).matched_count:
+        raise _taken(name)
+    known = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
+    _add_members(store, name, {i: m for i, m in draft.members.items() if m.id not in known})
 
 
 def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
@@ -141,3 +135,35 @@ def _by_id(ids: list[str], recipe: Recipe) -> dict[int, str]:
     if missing := sorted(wanted.difference(ids)):
         raise InputError(f"{recipe.dataset}: {unknown('structure', missing[0], ids)}")
     return {index: name for index, name in enumerate(ids) if not wanted or name in wanted}
+
+
+def _add_members(store: Store, name: str, members: dict[int, Member]) -> None:
+    hashes = {index: digest(member.structure) for index, member in members.items()}
+    versioned = {"schema_version": SCHEMA_VERSION}
+    add_missing(
+        store.structures,
+        (({"_id": hashes[i]}, {"packed": m.structure, **versioned}) for i, m in members.items()),
+    )
+
+    def document(index: int, member: Member) -> Document:
+        return versioned | {
+            "index": index,
+            "atoms": member.atoms,
+            "structure": hashes[index],
+            "keys": member.keys,
+            "core_hours": member.core_hours,
+            "comparison": Comparison(id=member.id, status="pending").model_dump(),
+            "joined": [0, None],  # the results that the comparison rests on, and the failure
+        }
+
+    add_missing(
+        store.members,
+        (({"campaign": name, "id": m.id}, document(i, m)) for i, m in members.items()),
+    )
+
+
+def _taken(name: str) -> InputError:
+    return InputError(
+        f"campaign {name!r} exists with other settings or other structures; "
+        "choose another --name, and its results will be reused"
+    )

@@ -1,92 +1,113 @@
-"""Bringing the store up to date: job outputs become results, and results become comparisons."""
+"""Bringing the store up to date with the engines: outputs are kept, and dead jobs retired."""
 
-from pymongo import UpdateOne
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
-from catflow.analysis.comparison import Comparison
 from catflow.campaigns import attempts
-from catflow.campaigns.store import Document, Store, chunks
-from catflow.flows.documents import RelaxationDoc, SinglePointDoc, SystemDoc
-from catflow.flows.pairing import compare, failed
+from catflow.campaigns.engines.interface import Engine, Report, reopened
+from catflow.campaigns.store import Document, Store, among
+from catflow.core.errors import CatflowError
+from catflow.core.hashing import digest
+from catflow.core.liveness import is_alive
 
-UNSETTLED = {"comparison.status": {"$in": ["pending", "failed"]}}
+log = logging.getLogger(__name__)
 
-
-def collect(store: Store) -> None:
-    """Copy finished jobs' outputs into `results`, and retire the attempts of dead processes."""
-    owners = {
-        attempt["job"]: attempt["owner"] for attempt in store.attempts.find({"state": "running"})
-    }
-    # Judged before the outputs are read, so that a job that ends in between is not lost.
-    orphans = [job for job, owner in owners.items() if not attempts.is_alive(store, owner)]
-    collect_jobs(store, list(owners))
-    for chunk in chunks(orphans):
-        attempts.close(store, {"job": {"$in": chunk}}, "lost")
+UNSTARTED = ("waiting", "queued")
 
 
-def collect_jobs(store: Store, jobs: list[str]) -> None:
-    """Copy the outputs of those of these jobs that have one."""
-    outputs = [
-        found for chunk in chunks(jobs) for found in store.outputs.find({"uuid": {"$in": chunk}})
-    ]
-    # Relaxations go first, since each single point is checked against the stored one.
-    for found in sorted(outputs, key=lambda found: "relaxations" not in found["output"]):
-        job, output = {"job": found["uuid"]}, found["output"]
-        if "relaxations" in output:
-            for relaxation in output["relaxations"]:
-                store.add_result(RelaxationDoc(**relaxation).model_dump())
-            attempts.close(store, job, "done")
-        else:
-            _collect_single_point(store, job, SinglePointDoc(**output))
+class Sent(NamedTuple):
+    """A job, as its attempts know it."""
+
+    flow: str
+    parent: str | None
+    is_running: bool
+    has_started: bool
 
 
-def _collect_single_point(store: Store, job: Document, result: SinglePointDoc) -> None:
-    # Its key names the relaxation's inputs. If another run of those was stored first and ended
-    # elsewhere, this result says nothing about the geometry that the key now stands for.
-    own = {"_id": result.relaxation_key, "geometry_hash": result.geometry_hash}
-    if result.relaxation_key and not store.results.find_one(own, ["_id"]):
-        attempts.close(store, job, "lost")
-    elif result.status == "failed":
-        attempts.close(
-            store, job, "failed", reason=result.reason, transient=result.transient, run=result.run
-        )
-    else:
-        store.add_result(result.model_dump())
-        attempts.close(store, job, "done")
+def collect(store: Store, campaign: str | None = None) -> None:
+    """Copy finished jobs' outputs into `results`, and end the attempts that cannot finish.
+
+    For the `campaign` that is named, also look for late outputs of jobs that were given up.
+    """
+    which: list[Document] = [{"state": "running"}]
+    if campaign is not None:
+        which.append({"campaign": campaign, "open": True})
+    for engine, jobs, unfinished in _by_engine(store, {"$or": which}):
+        from catflow.campaigns.outputs import copy_outputs
+
+        running = {job: sent for job, sent in jobs.items() if sent.is_running}
+        # Judged before the outputs are read, so that a job that ends in between is not lost.
+        parents = {sent.parent for sent in running.values() if sent.parent}
+        reports = engine.reports(list(parents.union(running)))
+        finished = copy_outputs(store, engine.outputs, {j: bool(s.parent) for j, s in jobs.items()})
+        left = {j: s for j, s in running.items() if j not in finished and s.flow not in unfinished}
+        _retire(store, engine, left, reports)
 
 
-def join(store: Store, campaign: str) -> None:
-    """Work out anew the comparison of each member that is not settled."""
-    failures = attempts.failures(store)
-    for members in chunks(store.members.find({"campaign": campaign, **UNSETTLED}), 500):
-        results = store.find_results(key for member in members for key in member["keys"].values())
-        changes = []
-        for member in members:
-            comparison = _comparison(member, results, failures).model_dump()
-            if comparison != member["comparison"]:
-                changes.append(
-                    UpdateOne({"_id": member["_id"]}, {"$set": {"comparison": comparison}})
-                )
-        if changes:
-            store.members.bulk_write(changes)
+def cancel(store: Store, campaign: str) -> int:
+    """Stop the campaign's jobs, and keep it from submitting more. Return how many there were."""
+    store.campaigns.update_one({"_id": campaign}, {"$set": {"cancelled": True}})
+    collect(store, campaign)
+    stopped = store.attempts.distinct("job", {"campaign": campaign, "state": "running"})
+    for engine, jobs, _ in _by_engine(store, {"campaign": campaign, "open": True}):
+        engine.withdraw(list(jobs))
+    attempts.close(store, stopped, "lost")
+    return len(stopped)
 
 
-def comparisons(store: Store, campaign: str) -> list[Comparison]:
-    """The campaign's comparisons as of the last `join`, in the order of its data set."""
-    members = store.members.find({"campaign": campaign}, ["comparison", "index"])
-    return [Comparison(**m["comparison"]) for m in sorted(members, key=lambda m: m["index"])]
+def _by_engine(store: Store, which: Document) -> Iterator[tuple[Engine, dict[str, Sent], set[str]]]:
+    """Each engine that has such attempts, their jobs, and the flows still being handed to it."""
+    by_flow: dict[str, dict[str, Sent]] = defaultdict(dict)
+    for a in store.attempts.find(which, ["job", "flow", "parent", "state", "started"]):
+        sent = Sent(a["flow"], a["parent"], a["state"] == "running", "started" in a)
+        by_flow[a["flow"]][a["job"]] = sent
+    groups = defaultdict(list)
+    for chunk in among(by_flow):
+        for submission in store.submissions.find({"_id": chunk}):
+            groups[digest(submission["engine"])].append(submission)
+    for submissions in groups.values():
+        jobs = {job: sent for s in submissions for job, sent in by_flow[s["_id"]].items()}
+        try:
+            engine = reopened(store, submissions[0]["engine"])
+        except CatflowError as error:
+            if count := sum(sent.is_running for sent in jobs.values()):
+                log.warning("%d jobs cannot be reached from here: %s", count, error)
+            continue
+        with engine:
+            yield engine, jobs, {s["_id"] for s in submissions if _is_at_work(s, engine)}
 
 
-def _comparison(
-    member: Document, results: dict[str, Document], failures: dict[str, attempts.Failures]
-) -> Comparison:
-    found = {role: results[key] for role, key in member["keys"].items() if key in results}
-    relaxation = RelaxationDoc(**found["relaxation"]) if "relaxation" in found else None
-    single_points = [
-        SinglePointDoc(**found[r]) if r in found else None for r in ("predicted", "reference")
-    ]
-    comparison = compare(SystemDoc(**member["structure"]), relaxation, *single_points)
-    if comparison.status == "pending":
-        for role, key in member["keys"].items():
-            if role not in found and key in failures and failures[key].permanent:
-                return failed(comparison, role, failures[key].reason)
-    return comparison
+def _is_at_work(submission: Document, engine: Engine) -> bool:
+    if "process" not in submission:
+        return False
+    if (alive := is_alive(submission["process"])) is not None:
+        return alive
+    age = datetime.now(UTC) - submission["created"].replace(tzinfo=UTC)
+    return age < timedelta(seconds=engine.handover_seconds)
+
+
+def _retire(
+    store: Store, engine: Engine, jobs: Mapping[str, Sent], reports: Mapping[str, Report]
+) -> None:
+    """None of `jobs` has an output. End the attempts of those that will never give one."""
+    partial = {sent.flow for job, sent in jobs.items() if job not in reports}
+    states = {job: report.state for job, report in reports.items()}
+    lost, failed = [], defaultdict(list)
+    for job, sent in jobs.items():
+        state, parent = states.get(job, "stopped"), states.get(sent.parent or "", "stopped")
+        is_orphan = state == "waiting" and parent in ("failed", "stopped")
+        if state == "stopped" or is_orphan or (state in UNSTARTED and sent.flow in partial):
+            lost.append(job)
+        elif state in ("failed", "completed"):
+            failed[reports[job].reason or "its job gave no output"].append(job)
+    for reason, group in failed.items():
+        attempts.close(store, group, "failed", reason=reason, transient=True)
+    engine.withdraw([job for job in lost if states.get(job) in UNSTARTED])
+    attempts.close(store, lost, "lost")
+    attempts.mark_started(
+        store,
+        (j for j, sent in jobs.items() if states.get(j) == "running" and not sent.has_started),
+    )

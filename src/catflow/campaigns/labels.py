@@ -8,12 +8,13 @@ import numpy as np
 from catflow.campaigns.collect import collect
 from catflow.campaigns.store import Store
 from catflow.core.chunks import chunks
-from catflow.flows.documents import SinglePointDoc, SystemDoc
+from catflow.flows.documents import DFTDoc
+from catflow.flows.packing import unpack
 from catflow.structures.system import System
 
 
 def dft_results(store: Store, names: Sequence[str]) -> list[System]:
-    """Each converged single point of these campaigns once, at the geometry that it belongs to."""
+    """Each converged DFT result of these campaigns once, at the geometry that it belongs to."""
     names = store.campaign_names(names)
     collect(store)
     members = store.members.find({"campaign": {"$in": names}}, ["structure", "keys"])
@@ -23,16 +24,20 @@ def dft_results(store: Store, names: Sequence[str]) -> list[System]:
 
 def _labelled(store: Store, members: list[dict]) -> Iterator[tuple[str, System]]:
     results = store.find_results(key for member in members for key in member["keys"].values())
+    structures = store.find_structures(member["structure"] for member in members)
     for member in members:
-        initial, keys = SystemDoc(**member["structure"]).system(), member["keys"]
-        geometries = {"reference": initial.reference}
+        initial, keys = unpack(structures[member["structure"]]), member["keys"]
+        own = initial.positions if initial.reference is None else initial.reference
+        geometries = {"reference": own}
         if relaxation := results.get(keys.get("relaxation")):
             geometries["predicted"] = relaxation["structure"]["positions"]
         for role, positions in geometries.items():
             stored = results.get(keys.get(role))
-            if positions is None or not stored or stored["status"] != "converged":
+            if not stored or stored["status"] != "converged":
                 continue
-            result, system = SinglePointDoc(**stored), initial.at(positions)
+            result, system = DFTDoc(**stored), initial.at(positions)
             if result.geometry_hash == system.geometry_hash:
+                if result.optimisation:
+                    system = system.at(np.array(result.optimisation.positions))
                 energy, forces = result.labelled_energy(), np.array(result.forces)
                 yield result.key, replace(system, reference=None, energy=energy, forces=forces)

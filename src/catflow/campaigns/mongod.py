@@ -3,10 +3,11 @@
 It listens on a Unix socket in a folder that only its owner can enter, and on no TCP port.
 """
 
+import os
 import shutil
 import socket
+import stat
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ import psutil
 
 from catflow.core import programs
 from catflow.core.errors import CatflowError
+from catflow.core.hashing import digest
 from catflow.core.locks import is_held, locked
 from catflow.core.paths import home_dir
 
@@ -52,7 +54,7 @@ class PrivateServer:
     def pin(self) -> str:
         """Start the server, keep it running between commands, and return its URI."""
         with self.session() as uri:
-            self._pin.touch()
+            self._pin.write_text(socket.gethostname())
             return uri
 
     def unpin(self) -> bool:
@@ -74,10 +76,14 @@ class PrivateServer:
         return None
 
     def _start(self) -> str:
+        if self._pin.exists() and (host := self._pin.read_text()) not in ("", socket.gethostname()):
+            raise CatflowError(
+                f"the private database is kept running on {host}: work there, "
+                "or run `catflow db stop` if it no longer runs"
+            )
         mongod = programs.require("mongod")
         self._data.mkdir(mode=0o700, exist_ok=True)
-        # A socket's path may have about 100 characters, which CATFLOW_HOME or TMPDIR can exceed.
-        sockets = Path(tempfile.mkdtemp(prefix="catflow-", dir="/tmp"))
+        sockets = self._socket_folder()
         command = [mongod, "--dbpath", self._data, "--bind_ip", sockets / "m.sock"]
         command += ["--unixSocketPrefix", sockets, "--wiredTigerCacheSizeGB", "1"]
         command += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
@@ -92,6 +98,18 @@ class PrivateServer:
             )
         (self.folder / "pid").write_text(str(process.pid))
         return self._uri_when_ready(process, sockets / "m.sock")
+
+    def _socket_folder(self) -> Path:
+        """The same at every start, as a cluster's files name it.
+
+        A socket's path may have about 100 characters, which CATFLOW_HOME or TMPDIR can exceed.
+        """
+        folder = Path(f"/tmp/catflow-{os.getuid()}-{digest(str(self.folder.resolve()))[:12]}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+        if (found.st_uid, found.st_mode & ~stat.S_ISGID) != (os.getuid(), stat.S_IFDIR | 0o700):
+            raise CatflowError(f"{folder} is for the database's socket, but is not yours alone")
+        return folder
 
     def _uri_when_ready(self, process: psutil.Process, path: Path) -> str:
         deadline = time.monotonic() + START_TIMEOUT

@@ -5,165 +5,155 @@ That one rule gives resuming, retrying, growing a sample and reuse across campai
 
 import logging
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+from uuid import uuid4
 
-from catflow.campaigns import attempts, local
+from catflow.campaigns import attempts
 from catflow.campaigns.campaign import Draft, stored_maker
-from catflow.campaigns.collect import UNSETTLED, collect, comparisons, join
-from catflow.campaigns.store import Document, Store, chunks
-from catflow.core import programs
+from catflow.campaigns.collect import collect
+from catflow.campaigns.engines.interface import Engine, Order, reopened
+from catflow.campaigns.join import join
+from catflow.campaigns.progress import Progress
+from catflow.campaigns.store import UNSETTLED, Document, Store
+from catflow.campaigns.summaries import store_summary
 from catflow.core.errors import InputError
-from catflow.core.hashing import digest
 from catflow.core.progress import progress_bar
-from catflow.dft.qe.cost import core_hours
-from catflow.dft.qe.inputs import plan_calculation
-from catflow.dft.qe.pseudopotentials import pseudopotentials, verify
-from catflow.dft.qe.run import ranks
-from catflow.flows.documents import SCHEMA_VERSION, RelaxationDoc, SystemDoc
-from catflow.flows.relax_and_validate import Keys, RelaxAndValidateMaker
-from catflow.flows.summary import SummaryMaker
-from catflow.potentials.outside import OutsideModel
+from catflow.flows.documents import RelaxationDoc
+from catflow.flows.packing import unpack
+from catflow.flows.relax_and_validate import Member, RelaxAndValidateMaker
 
 log = logging.getLogger(__name__)
 
-FLOW_SIZE = 300  # structures: one ML job, and at most 600 DFT jobs
-POLL_SECONDS = 2
-PENDING = {"comparison.status": "pending"}
+# One ML job and its DFT jobs. The engines slow down on larger flows, and the atoms bound the
+# size of the ML job's documents.
+FLOW_STRUCTURES, FLOW_ATOMS = 300, 30_000
+POLL_SECONDS, MAX_POLL_SECONDS = 1, 60
 
 
 class Estimate(NamedTuple):
     """What a draft would cost."""
 
     relaxations: int
-    single_points: int
-    reused: int
+    ml_jobs: int
+    dft_jobs: int
     core_hours: float
-
-
-def missing_keys(
-    keys: Keys,
-    stored: Mapping[str, Document],
-    running: Container[str],
-    failures: Mapping[str, attempts.Failures],
-) -> list[str]:
-    """Those of one member's keys to submit now; none if its comparison can no longer be made."""
-    absent = [key for key in keys.values() if key not in stored]
-    hopeless = any(key in failures and failures[key].permanent for key in absent)
-    if hopeless or stored.get(keys["relaxation"], {}).get("status") == "failed":
-        return []
-    if keys["relaxation"] in running:  # a flow cannot wait for another flow's job
-        absent = [key for key in absent if key != keys.get("predicted")]
-    return [key for key in absent if key not in running]
+    reused: int
+    under_way: int
 
 
 def estimate(store: Store | None, draft: Draft, retry_failed: bool) -> Estimate:
     """Count the work in a draft; without a store, nothing is reused."""
-    stored: dict[str, Document] = {}
-    failures: dict[str, attempts.Failures] = {}
     if store:
         collect(store)
-        stored = store.find_results((k for keys in draft.keys for k in keys.values()), ["status"])
-        failures = {} if retry_failed else attempts.failures(store)
-    relaxations: set[str] = set()
+    members = list(draft.members.values())
+    progress = Progress(store, [member.keys for member in members])
+    if retry_failed:
+        progress.failures.clear()
+    relaxations: dict[str, Document] = {}
     costs: dict[str, float] = {}
-    for system, keys in zip(draft.systems.values(), draft.keys, strict=True):
-        missing = set(missing_keys(keys, stored, (), failures))
-        relaxations |= missing & {keys["relaxation"]}
-        if single_points := missing - {keys["relaxation"]}:
-            cost = core_hours(system, plan_calculation(system, draft.recipe.qe))
-            costs |= dict.fromkeys(single_points, cost)
-    return Estimate(len(relaxations), len(costs), len(stored), sum(costs.values()))
-
-
-def check_programs(draft: Draft) -> None:
-    """Fail now, before anything is stored, if pw.x or an outside model could not run."""
-    programs.require("pw.x")
-    ranks()
-    rows = {row for system in draft.systems.values() for row in pseudopotentials(system).values()}
-    verify(rows, programs.require("sssp"))
-    if isinstance(model := draft.maker.relax_maker.networks.force_field, OutsideModel):
-        model.load()
+    for member in members:
+        missing = progress.missing(member.keys)
+        if member.keys["relaxation"] in missing:
+            relaxations[member.keys["relaxation"]] = {"atoms": member.atoms}
+        hours = {member.keys[role]: hours for role, hours in member.core_hours.items()}
+        costs |= {key: hours[key] for key in missing if key in hours}
+    under_way = {key for m in members for key in m.keys.values() if key in progress.running}
+    ml_jobs = sum(1 for _ in _flows(relaxations.values()))
+    counts = len(progress.stored), len(under_way)
+    return Estimate(len(relaxations), ml_jobs, len(costs), sum(costs.values()), *counts)
 
 
 def advance(store: Store, name: str, retry_failed: bool = False) -> int:
-    """Collect, run one round of what is missing, and summarise. Return how many are pending."""
-    collect(store)
+    """Collect, submit what is missing, and summarise if that is all. Return how many are left."""
+    collect(store, name)
+    members = list(store.members.find({"campaign": name, **UNSETTLED}, {"comparison": 0}))
+    keys = [member["keys"] for member in members]
     if retry_failed:
-        members = store.members.find({"campaign": name, **UNSETTLED}, ["keys"])
-        attempts.forgive(store, [key for member in members for key in member["keys"].values()])
+        attempts.forgive(store, [key for own in keys for key in own.values()])
+    progress = Progress(store, keys)
+    is_cancelled = store.campaign(name).get("cancelled")
+    if not is_cancelled and (todo := [m for m in members if progress.missing(m["keys"])]):
+        _submit(store, name, sorted(todo, key=lambda member: member["index"]))
+        progress = Progress(store, keys)
     join(store, name)
-    pending = list(store.members.find({"campaign": name, **PENDING}, ["keys"]))
-    if pending:
-        _run_round(store, name, stored_maker(store, name), pending)
-        join(store, name)
-    remaining = store.members.count_documents({"campaign": name, **PENDING})
+    remaining = sum(not progress.is_finished(own) for own in keys)
     if not remaining:
-        _summarise(store, name)
-    return remaining
+        store_summary(store, name)
+    return 0 if is_cancelled else remaining
 
 
-def run_to_end(store: Store, name: str, retry_failed: bool = False) -> None:
-    """Advance until every member is compared or has failed."""
+def run_to_end(store: Store, names: Sequence[str], retry_failed: bool = False) -> None:
+    """Advance campaigns until every member is compared or has failed for good."""
     told = False
-    while advance(store, name, retry_failed):
+    while names:
+        began = time.process_time()
+        names = [name for name in names if advance(store, name, retry_failed)]
         retry_failed = False
-        if other := store.attempts.find_one({"state": "running"}):
+        if names and store.attempts.find_one({"state": "running"}):
             if not told:
-                log.info("Process %(pid)d on %(host)s has calculations under way", other["owner"])
+                log.info("Waiting for the jobs that are under way; `catflow status` shows them")
             told = True
-            time.sleep(POLL_SECONDS)
+            # The larger the campaign, the longer a look at it takes, and the rarer it should be.
+            time.sleep(min(POLL_SECONDS + 10 * (time.process_time() - began), MAX_POLL_SECONDS))
 
 
-def _wanted(store: Store, members: list[Document]) -> dict[str, int]:
-    """The keys to submit, each with the number of times that it has failed."""
-    running, failures = attempts.running(store), attempts.failures(store)
-    stored = store.find_results((k for m in members for k in m["keys"].values()), ["status"])
-    return {
-        key: failures[key].attempts if key in failures else 0
-        for member in members
-        for key in missing_keys(member["keys"], stored, running, failures)
-    }
+def _flows(members: Iterable[Document]) -> Iterator[list[Document]]:
+    flow: list[Document] = []
+    atoms = 0
+    for member in members:
+        if flow and (len(flow) == FLOW_STRUCTURES or atoms + member["atoms"] > FLOW_ATOMS):
+            yield flow
+            flow, atoms = [], 0
+        flow.append(member)
+        atoms += member["atoms"]
+    if flow:
+        yield flow
 
 
-def _run_round(
-    store: Store, name: str, maker: RelaxAndValidateMaker, pending: list[Document]
+def _submit(store: Store, name: str, members: list[Document]) -> None:
+    maker = stored_maker(store, name)
+    with (
+        reopened(store, store.campaign(name)["engine"]) as engine,
+        progress_bar(name, len(members), "structures") as bar,
+    ):
+        for flow in _flows(members):
+            if store.campaign(name).get("cancelled"):
+                break
+            _submit_flow(store, name, engine, maker, _restored(store, name, maker, flow))
+            bar.update(len(flow))
+
+
+def _submit_flow(
+    store: Store, name: str, engine: Engine, maker: RelaxAndValidateMaker, members: list[Member]
 ) -> None:
-    with progress_bar(name, len(_wanted(store, pending)), "results") as bar:
-        for chunk in chunks(pending, FLOW_SIZE):
-            members = list(
-                store.members.find({"_id": {"$in": [member["_id"] for member in chunk]}})
-            )
-            wanted = _wanted(store, members)
-            stored = store.find_results(member["keys"]["relaxation"] for member in members)
-            jobs, outputs = maker.calculations(
-                _with_keys(name, maker, members),
-                wanted,
-                {key: RelaxationDoc(**found) for key, found in stored.items()},
-            )
-            claims = {key: output.uuid for key, output in outputs.items()}
-            if claims and attempts.claim(store, name, claims):
-                local.run_jobs(store, name, jobs, claims, bar)
+    progress = Progress(store, [member.keys for member in members])
+    wanted = {key for member in members for key in progress.missing(member.keys)}
+    stored = store.find_results(
+        m.keys["relaxation"] for m in members if m.keys.get("predicted") in wanted
+    )
+    tasks = maker.tasks(members, wanted, {key: RelaxationDoc(**r) for key, r in stored.items()})
+    if tasks:
+        tries = [max(map(progress.tries, task.outputs)) for task in tasks]
+        order = Order(name, str(uuid4()), tasks, tries)
+        with attempts.claimed(store, name, order.flow, tasks, engine.address) as is_ours:
+            if is_ours:
+                engine.submit(order)
 
 
-def _with_keys(
-    name: str, maker: RelaxAndValidateMaker, members: list[Document]
-) -> list[tuple[SystemDoc, Keys]]:
-    """The members' structures and keys, provided that jobs would still produce those keys."""
-    structures = [SystemDoc(**member["structure"]) for member in members]
-    keys = maker.keys([structure.system() for structure in structures])
-    if keys != [member["keys"] for member in members]:
+def _restored(
+    store: Store, name: str, maker: RelaxAndValidateMaker, documents: list[Document]
+) -> list[Member]:
+    """Stored members, provided that jobs would still produce their keys."""
+    structures = store.find_structures(document["structure"] for document in documents)
+    members = [
+        Member(d["id"], structures[d["structure"]], d["atoms"], d["keys"], d["core_hours"])
+        for d in documents
+    ]
+    # Each job checks its own key too; this is for a clear message before anything is queued.
+    if maker.member(unpack(members[0].structure)).keys != members[0].keys:
         raise InputError(
             f"campaign {name!r} cannot go on, as its potential or catflow's methods have changed; "
             "`catflow run` starts a new one and reuses the results that still hold"
         )
-    return list(zip(structures, keys, strict=True))
-
-
-def _summarise(store: Store, name: str) -> None:
-    pairs = comparisons(store, name)
-    state = {"_id": name, "comparisons": digest([pair.model_dump() for pair in pairs])}
-    if not store.summaries.find_one(state):
-        summary = local.run_job(store, name, SummaryMaker().make(pairs))
-        document = state | {"schema_version": SCHEMA_VERSION, **summary.model_dump()}
-        store.summaries.replace_one({"_id": name}, document, upsert=True)
+    return members

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from catflow.campaigns.engines.resources import ClusterSettings
 from catflow.core.config import build, read_recipe
 from catflow.core.errors import InputError, require_positive
-from catflow.dft.qe.settings import QESettings, preset_values
+from catflow.dft.qe import settings as qe
+from catflow.dft.vasp import settings as vasp
+from catflow.flows.dft import DFTRelaxMaker, SinglePointMaker
 from catflow.flows.relax import RelaxMaker
 from catflow.flows.relax_and_validate import RelaxAndValidateMaker
-from catflow.flows.single_point import SinglePointMaker
 from catflow.potentials.checkpoint import STARTER
 from catflow.relaxation.protocols import DEFAULT_PROTOCOL
+
+CODES = {"qe": "pw.x", "vasp": "VASP"}
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,32 @@ class RelaxSettings:
     protocol: str = DEFAULT_PROTOCOL
     max_steps: int | None = None
     fmax: float | None = None
+    trajectory: bool = False
+
+
+@dataclass(frozen=True)
+class ValidateSettings:
+    """What DFT does at the ML minimum. The limits hold for every DFT relaxation."""
+
+    code: Literal["qe", "vasp"] = "qe"
+    continuation: Literal["none", "guided", "native"] = "none"
+    fmax: float = DFTRelaxMaker.fmax
+    max_steps: int = DFTRelaxMaker.max_steps
+
+    def __post_init__(self) -> None:
+        require_positive(self, "fmax", "max_steps")
 
 
 @dataclass(frozen=True)
 class Recipe:
     """docs/campaigns.md explains each key."""
 
-    qe: QESettings
+    qe: qe.QESettings
+    vasp: vasp.VaspSettings
     relax: RelaxSettings = field(default_factory=RelaxSettings)
+    validate: ValidateSettings = field(default_factory=ValidateSettings)
+    reference: Literal["given", "dft"] = "given"
+    cluster: dict[str, Any] = field(default_factory=dict)  # only the keys that were given
     dataset: str | None = None
     name: str | None = None
     ids: list[str] = field(default_factory=list)
@@ -41,17 +63,47 @@ class Recipe:
         require_positive(self, "sample")
         if self.seed < 0:
             raise InputError(f"seed cannot be negative, but is {self.seed}")
+        build(ClusterSettings, self.cluster, "cluster")
+
+    @property
+    def dft(self) -> Any:
+        """The settings of the code that is used."""
+        return getattr(self, self.validate.code)
+
+    @property
+    def dft_label(self) -> str:
+        """For tables."""
+        return self.dft.preset if self.validate.code == "qe" else f"VASP {self.dft.preset}"
+
+    @property
+    def validation(self) -> tuple[Any, ...]:
+        """All that the DFT results depend on, as plain values."""
+        return asdict(self.dft), self.validate.continuation, self.validate.fmax, self.reference
 
     def maker(self) -> RelaxAndValidateMaker:
         """The Maker with these settings."""
+        validate = self.validate
+
+        def relaxing(guide: str | None) -> DFTRelaxMaker:
+            limits: dict[str, Any] = {"fmax": validate.fmax, "max_steps": validate.max_steps}
+            return DFTRelaxMaker(dft=self.dft, guide=guide, **limits)
+
+        guide = self.relax.potential if validate.continuation == "guided" else None
         return RelaxAndValidateMaker(
             relax_maker=RelaxMaker(**asdict(self.relax)),
-            single_point_maker=SinglePointMaker(qe=self.qe),
+            single_point_maker=SinglePointMaker(dft=self.dft),
+            continuation_maker=None if validate.continuation == "none" else relaxing(guide),
+            reference_maker=relaxing(None) if self.reference == "dft" else None,
         )
 
 
 def load_recipe(name: str, changes: Mapping[str, Any]) -> Recipe:
     """Read a recipe, with values changed by their dotted keys."""
     data = read_recipe(name, changes)
-    data["qe"] = preset_values(data.get("qe") or {})
-    return build(Recipe, data, name)
+    data["qe"] = qe.preset_values(data.get("qe") or {})
+    data["vasp"] = vasp.preset_values(data.get("vasp") or {})
+    recipe = build(Recipe, data, name)
+    for key in changes:
+        if (code := key.partition(".")[0]) in CODES and code != recipe.validate.code:
+            raise InputError(f"{key} would have no effect: add --set validate.code={code}")
+    return recipe

@@ -1,75 +1,92 @@
-"""Where campaigns stand. It needs neither jobflow nor JAX, so it answers quickly."""
+"""Where a campaign stands. It needs neither jobflow nor JAX, so it answers quickly."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import get_args
 
 from tabulate import tabulate
 
-from catflow.analysis.comparison import Comparison
-from catflow.analysis.statistics import summarise
-from catflow.analysis.tables import Row
-from catflow.campaigns import attempts
-from catflow.campaigns.collect import collect, comparisons, join
-from catflow.campaigns.store import Store
-from catflow.flows.pairing import STAGES
+from catflow.campaigns.progress import Progress, State
+from catflow.campaigns.store import Document, Store
+from catflow.flows.stages import STAGES
 
-STATES = ("done", "submitted", "waiting", "failed", "skipped")
+STATES = get_args(State)
+MAX_CAUSES = 20
 
 
-def current_comparisons(store: Store, names: Sequence[str]) -> dict[str, list[Comparison]]:
-    """Collect, and return the comparisons of the named campaigns, or of all."""
-    names = store.campaign_names(names)
-    collect(store)
-    for name in names:
-        join(store, name)
-    return {name: comparisons(store, name) for name in names}
-
-
-def summary_rows(store: Store, campaigns: dict[str, list[Comparison]]) -> list[Row]:
-    """A table row for each campaign."""
-    return [
-        Row(name, store.campaign(name)["recipe"]["qe"]["preset"], summarise(pairs))
-        for name, pairs in campaigns.items()
-    ]
-
-
-def describe(store: Store, name: str, pairs: list[Comparison]) -> str:
-    """Counts for each stage, and the failures grouped by cause."""
-    counts = _stage_counts(store, name)
+def describe(store: Store, name: str) -> str:
+    """Counts for each stage, the failures grouped by cause, and the time left."""
+    campaign = store.campaign(name)
+    fields = ["id", "keys", "core_hours", "comparison.reason"]
+    members = list(store.members.find({"campaign": name}, dict.fromkeys(fields, 1) | {"_id": 0}))
+    progress = Progress(store, [member["keys"] for member in members])
+    counts = Counter((r, progress.state(key)) for m in members for r, key in m["keys"].items())
     rows = [[title, *(counts[role, state] for state in STATES)] for role, title in STAGES.items()]
-    finished = sum(pair.status != "pending" for pair in pairs)
+    unfinished = [member for member in members if not progress.is_finished(member["keys"])]
     lines = [
-        f"{name}: {finished} of {len(pairs)} structures finished",
+        f"{name}: {len(members) - len(unfinished)} of {len(members)} structures finished",
         tabulate(rows, ["stage", *STATES]),
+        *_failures(members, progress),
     ]
-    by_reason = defaultdict(list)
-    for pair in pairs:
-        if pair.reason:
-            by_reason[pair.reason].append(pair.id)
-    for reason, ids in sorted(by_reason.items(), key=lambda group: -len(group[1])):
-        count = len(ids)
-        lines.append(f"{count} failed in {reason} ({', '.join(ids[:3])}{', ...' * (count > 3)})")
-    if left_out := store.campaign(name)["left_out"]:
-        lines.append(f"{left_out} left out, as the potential was trained on them")
+    if campaign["left_out"]:
+        lines.append(f"{campaign['left_out']} left out, as the potential was trained on them")
+    if unfinished:
+        lines += _outlook(store, campaign, unfinished, progress)
     return "\n".join(lines)
 
 
-def _stage_counts(store: Store, name: str) -> Counter[tuple[str, str]]:
-    members = list(store.members.find({"campaign": name}, ["keys", "comparison.status"]))
-    stored = store.find_results((key for m in members for key in m["keys"].values()), ["status"])
-    running, failures = attempts.running(store), attempts.failures(store)
+def _failures(members: list[Document], progress: Progress) -> list[str]:
+    by_reason = defaultdict(list)
+    for member in members:
+        reason = progress.failure(member["keys"])
+        if not reason and all(key in progress.stored for key in member["keys"].values()):
+            reason = member["comparison"]["reason"]  # if the results could not be paired
+        if reason:
+            by_reason[reason].append(member["id"])
+    groups = sorted(by_reason.items(), key=lambda group: -len(group[1]))
+    lines = [
+        f"{len(ids)} failed in {reason} ({', '.join(ids[:3])}{', ...' * (len(ids) > 3)})"
+        for reason, ids in groups[:MAX_CAUSES]
+    ]
+    if others := sum(len(ids) for _, ids in groups[MAX_CAUSES:]):
+        lines.append(f"{others} failed for other causes: see `catflow table --per-structure`")
+    return lines
 
-    def state(key: str, is_given_up: bool) -> str:
-        if key in stored:
-            return "failed" if stored[key]["status"] == "failed" else "done"
-        if key in running:
-            return "submitted"
-        if key in failures and failures[key].permanent:
-            return "failed"
-        return "skipped" if is_given_up else "waiting"
 
-    return Counter(
-        (role, state(key, member["comparison"]["status"] == "failed"))
-        for member in members
-        for role, key in member["keys"].items()
+def _outlook(
+    store: Store, campaign: Document, unfinished: list[Document], progress: Progress
+) -> list[str]:
+    if campaign.get("cancelled"):
+        return ["It was cancelled. The command that started it goes on with it."]
+    lines = []
+    if any(key in progress.running for member in unfinished for key in member["keys"].values()):
+        left = sum(
+            hours
+            for member in unfinished
+            for role, hours in member["core_hours"].items()
+            if member["keys"][role] not in progress.stored
+        )
+        lines.append(f"Time left: {_time_left(store, campaign['_id'], left)}")
+    if missing := sum(len(progress.missing(member["keys"])) for member in unfinished):
+        lines.append(f"{missing} results are still to be submitted; `catflow advance` does that.")
+    return lines
+
+
+def _time_left(store: Store, name: str, core_hours: float) -> str:
+    """At the pace since the oldest job in flight was submitted, time in the queue included."""
+    oldest = store.attempts.find_one({"campaign": name, "state": "running"}, sort=[("created", 1)])
+    since = oldest["created"] if oldest else datetime.now(UTC)
+    done = {"campaign": name, "state": "done", "created": {"$gte": since}}
+    total = {"_id": None, "sum": {"$sum": "$core_hours"}}
+    spent = sum(
+        found["sum"] for found in store.attempts.aggregate([{"$match": done}, {"$group": total}])
+    )
+    if not spent:
+        return "not known until a DFT job has ended"
+    minutes = (datetime.now(UTC) - since.replace(tzinfo=UTC)).total_seconds() / 60
+    minutes *= core_hours / spent
+    if minutes < 120:
+        return f"roughly {max(1, round(minutes))} min"
+    return (
+        f"roughly {minutes / 60:.0f} h" if minutes < 2880 else f"roughly {minutes / 1440:.0f} days"
     )

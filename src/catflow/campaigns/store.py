@@ -3,16 +3,19 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from itertools import islice
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
-from pymongo import MongoClient
+from pymongo import MongoClient, UpdateOne
+from pymongo.collection import Collection
 from pymongo.errors import CollectionInvalid, ConfigurationError, PyMongoError
 
 from catflow.campaigns.mongod import PrivateServer
+from catflow.core.chunks import chunks
 from catflow.core.errors import CatflowError, InputError, one_line, unknown
-from catflow.flows.documents import SCHEMA_VERSION
+from catflow.core.formats import SCHEMA_VERSION
+from catflow.core.paths import home_dir
 
 Document = dict[str, Any]
 
@@ -21,6 +24,8 @@ CLIENT_OPTIONS: dict[str, Any] = {"journal": True, "serverSelectionTimeoutMS": 1
 COMPARISONS_VIEW = [
     {"$replaceWith": {"$mergeObjects": [{"campaign": "$campaign"}, "$comparison"]}},
 ]
+UNSETTLED = {"comparison.status": {"$in": ["pending", "failed"]}}  # members that may yet change
+STATUS_INDEX = [("_id", 1), ("status", 1)]  # it answers `statuses` without reading a document
 
 
 class Store:
@@ -33,6 +38,8 @@ class Store:
         self.results = database["results"]
         self.campaigns = database["campaigns"]
         self.members = database["members"]
+        self.structures = database["structures"]
+        self.submissions = database["submissions"]
         self.attempts = database["attempts"]
         self.summaries = database["summaries"]
         version = (database["meta"].find_one("schema") or {}).get("schema_version")
@@ -59,19 +66,38 @@ class Store:
         """The stored results among `keys`; with `fields`, only those parts of them."""
         return {
             found["_id"]: found
-            for chunk in chunks(keys)
-            for found in self.results.find({"_id": {"$in": chunk}}, fields)
+            for chunk in among(keys)
+            for found in self.results.find({"_id": chunk}, fields)
         }
 
-    def add_result(self, result: Document) -> None:
-        """Store a result, unless its key has one: the first one wins."""
-        self.results.update_one({"_id": result["key"]}, {"$setOnInsert": result}, upsert=True)
+    def statuses(self, keys: Iterable[str]) -> dict[str, str]:
+        """The status of each stored result among `keys`."""
+        return {
+            found["_id"]: found["status"]
+            for chunk in among(keys)
+            for found in self.results.find({"_id": chunk}, ["status"], hint=STATUS_INDEX)
+        }
+
+    def add_results(self, results: Iterable[Document]) -> None:
+        """Store each result unless its key has one: the first one wins."""
+        add_missing(self.results, (({"_id": result["key"]}, result) for result in results))
+
+    def find_structures(self, hashes: Iterable[str]) -> dict[str, str]:
+        """Members' structures, packed."""
+        return {
+            found["_id"]: found["packed"]
+            for chunk in among(hashes)
+            for found in self.structures.find({"_id": chunk})
+        }
 
     def _create(self) -> None:
         self.outputs.create_index([("uuid", 1), ("index", 1)])
         self.members.create_index([("campaign", 1), ("id", 1)], unique=True)
         self.members.create_index([("campaign", 1), ("comparison.status", 1)])
-        self.attempts.create_index([("state", 1), ("job", 1)])
+        self.results.create_index(STATUS_INDEX)
+        for index in ("job", ["key", "state"], ["state", "campaign", "created"]):
+            self.attempts.create_index(index)
+        self.attempts.create_index(["campaign", "open"], partialFilterExpression={"open": True})
         # No two processes can take on the same key.
         self.attempts.create_index("key", unique=True, partialFilterExpression={"state": "running"})
         with suppress(CollectionInvalid):  # an interrupted or simultaneous command has made it
@@ -84,12 +110,26 @@ class Store:
 
 def shared_uri() -> str | None:
     """The URI of a shared server, if the user has chosen one."""
-    return os.environ.get("CATFLOW_MONGO_URI") or None
+    if given := os.environ.get("CATFLOW_MONGO_URI"):
+        return given
+    return saved_uri().read_text().strip() if saved_uri().exists() else None
+
+
+def saved_uri() -> Path:
+    """Where `catflow cluster init` keeps the URI, so that no later command misses the server."""
+    return home_dir() / "mongo_uri"
 
 
 def has_store() -> bool:
     """Whether there is a database yet."""
     return bool(shared_uri()) or PrivateServer().exists
+
+
+def existing_store() -> AbstractContextManager[Store]:
+    """Like `open_store`, but it makes no new database."""
+    if not has_store():
+        raise InputError(f"there are no campaigns in {home_dir()} yet; try `catflow demo`")
+    return open_store()
 
 
 def without_secrets(uri: str) -> str:
@@ -111,12 +151,22 @@ def open_store() -> Iterator[Store]:
             with client:
                 yield Store(client, uri, is_shared=bool(shared))
         except PyMongoError as error:
-            cause = one_line(error).partition(", Timeout")[0]
-            raise CatflowError(f"MongoDB at {without_secrets(uri)}: {cause}") from None
+            raise unreachable(f"MongoDB at {without_secrets(uri)}", error) from None
 
 
-def chunks(items: Iterable[Any], size: int = 5000) -> Iterator[list[Any]]:
-    """Lists short enough for one query or write."""
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
+def unreachable(server: str, error: PyMongoError) -> CatflowError:
+    """The driver's error, without the details that it appends."""
+    cause = re.split(", Timeout|, full error", one_line(error))[0]
+    return CatflowError(f"{server}: {cause}")
+
+
+def among(items: Iterable[Any], size: int = 5000) -> Iterator[Document]:
+    """`$in` conditions that together cover the items, each short enough for one query."""
+    return ({"$in": chunk} for chunk in chunks(items, size))
+
+
+def add_missing(collection: Collection, pairs: Iterable[tuple[Document, Document]]) -> None:
+    """For each unique filter and its document, insert the two unless the filter has a match."""
+    changes = (UpdateOne(which, {"$setOnInsert": rest}, upsert=True) for which, rest in pairs)
+    for chunk in chunks(changes, 1000):
+        collection.bulk_write(chunk, ordered=False)

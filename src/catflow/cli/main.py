@@ -1,19 +1,23 @@
 """The entry point. Commands import what they need when they run, so that `--help` is quick."""
 
-import atexit
-import gc
-import logging
-import signal
-import sys
-import warnings
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
-from tqdm import tqdm
 
-from catflow.cli import campaigns, data, inputs, potentials, services, structures, training
-from catflow.core.errors import CatflowError, InputError
+from catflow.cli import (
+    campaigns,
+    cluster,
+    data,
+    inputs,
+    launch,
+    potentials,
+    results,
+    services,
+    structures,
+    training,
+)
+from catflow.cli.console import as_a_command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,11 +26,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    campaigns.demo,
-    campaigns.run,
+    launch.demo,
+    launch.run,
     campaigns.advance,
     campaigns.status,
-    campaigns.table,
+    campaigns.cancel,
+    *results.COMMANDS,
     structures.relax,
     training.train,
     *potentials.COMMANDS,
@@ -36,6 +41,7 @@ for command in (
 app.add_typer(inputs.inputs, name="inputs")
 data.data.command()(training.generate)
 app.add_typer(data.data, name="data")
+app.add_typer(cluster.cluster, name="cluster")
 app.add_typer(services.db, name="db")
 
 
@@ -54,25 +60,7 @@ def _catflow(
     """Relax catalyst structures with learned potentials, and validate them with DFT."""
 
 
-class _AboveProgressBars(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)
-
-
 def main() -> None:
-    """Exit with 0 if all is done, 1 if some work failed, and 2 on bad input."""
-    # Importing and tracing make many objects that live to the end. Searching them for cycles,
-    # again and again and at the exit, would only slow a command down.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    log = logging.getLogger("catflow")
-    log.handlers, log.propagate = [_AboveProgressBars()], False
-    log.setLevel(logging.INFO)
-    warnings.filterwarnings("ignore", category=FutureWarning, module="jobflow")
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    try:
+    """Run the command in `sys.argv`."""
+    with as_a_command():
         app(prog_name="catflow")
-    except (CatflowError, OSError) as error:
-        log.error("error: %s", error)
-        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -39,4 +39,7 @@ Protocol = Annotated[
 ]
 MaxSteps = Annotated[int | None, Option(help="The limit for all stages together.")]
 Fmax = Annotated[float | None, Option(help="Stop below this force, in eV/Å.")]
+EngineName = Annotated[
+    Literal["local", "jobflow-remote", "fireworks"], Option(help="What runs the jobs.")
+]
 RetryFailed = Annotated[bool, Option("--retry-failed", help="Try again what has failed for good.")]

@@ -22,7 +22,7 @@ def start() -> None:
     from catflow.campaigns.store import shared_uri
 
     if shared_uri():
-        raise InputError("CATFLOW_MONGO_URI selects a shared server, which catflow does not start")
+        raise InputError("a shared server has been chosen, which catflow does not start")
     print(PrivateServer().pin())
 
 

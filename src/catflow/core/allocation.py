@@ -3,7 +3,9 @@
 import os
 import shlex
 import shutil
+import subprocess
 import time
+from functools import cache
 
 import psutil
 
@@ -35,7 +37,20 @@ def kpoint_pools(n_ranks: int, kpoints: int) -> int:
 def seconds_left() -> float | None:
     """Until the queue ends this job, if that is known: `CATFLOW_DEADLINE` is a Unix time."""
     deadline = _whole_number("CATFLOW_DEADLINE") or _whole_number("SLURM_JOB_END_TIME")
+    if deadline is None and (job := os.environ.get("SLURM_JOB_ID")):
+        deadline = _slurm_deadline(job)
     return None if deadline is None else deadline - time.time()
+
+
+@cache
+def _slurm_deadline(job: str) -> int | None:
+    """Slurm sets `SLURM_JOB_END_TIME` only from release 23.02 on."""
+    if not shutil.which("squeue"):
+        return None
+    command = ["squeue", "--noheader", f"--jobs={job}", "--format=%e"]
+    env = os.environ | {"SLURM_TIME_FORMAT": "%s"}
+    end = subprocess.run(command, env=env, capture_output=True, text=True).stdout.strip()
+    return int(end) if end.isdecimal() else None
 
 
 def _whole_number(name: str) -> int | None:

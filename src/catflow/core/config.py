@@ -1,6 +1,7 @@
 """YAML recipes and presets, checked against the dataclasses that they fill."""
 
 import dataclasses
+import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -31,6 +32,14 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected lines of `key: value`")
     return data
+
+
+def yaml_text(data: Mapping[str, Any]) -> str:
+    """Plain values as YAML, in their own order."""
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 10_000
+    yaml.dump(data, text)
+    return text.getvalue()
 
 
 def read_recipe(name: str, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def bundled(folder: str) -> Path:
-    """`workflows` or `qe_templates`: inside a wheel, and at the top of a checkout."""
+    """A folder such as `workflows`: inside a wheel, and at the top of a checkout."""
     installed = PACKAGE / folder
     return installed if installed.is_dir() else PACKAGE.parent.parent / folder
 
@@ -28,6 +28,11 @@ def cache_dir() -> Path:
 def home_dir() -> Path:
     """The folder for the private database and the runs: `CATFLOW_HOME`, or `~/.catflow`."""
     return Path(os.environ.get("CATFLOW_HOME") or "~/.catflow").expanduser().absolute()
+
+
+def runs_dir() -> Path:
+    """The folder for a job's DFT runs: `CATFLOW_RUNS`, or else the working folder."""
+    return Path(os.environ.get("CATFLOW_RUNS") or ".").expanduser().absolute()
 
 
 def data_dir() -> Path:
@@ -58,6 +63,13 @@ def filling(folder: Path) -> Iterator[Path]:
         scratch.replace(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_private(path: Path, text: str, mode: int = 0o600) -> None:
+    """Write a file that is never open to others, not even for a moment."""
+    with replacing(path) as scratch:
+        scratch.touch(mode, exist_ok=False)
+        scratch.write_text(text)
 
 
 def filled_once(folder: Path, write: Callable[[Path], object]) -> Path:

@@ -1,5 +1,6 @@
 """The structures that a data set offers for relaxation, so that some can be chosen."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from catflow.core.hashing import digest
@@ -17,6 +18,12 @@ class Listing(NamedTuple):
     ids: list[str]
     adslabs: list[str]
     checksum: str
+
+    def select(self, indices: Iterable[int]) -> Iterator[System]:
+        """The systems at these places."""
+        if isinstance(self.systems, ShardSet):
+            return self.systems.select(indices)
+        return (self.systems[index] for index in indices)
 
 
 def list_starts(name: str) -> Listing:

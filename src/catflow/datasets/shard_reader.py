@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +49,14 @@ class Shard:
             return self._system({name: file.get_slice(name) for name in names}, index)
 
     def __iter__(self) -> Iterator[System]:
+        return self.select(range(len(self)))
+
+    def select(self, rows: Iterable[int]) -> Iterator[System]:
+        """These structures, from one reading of the file."""
         with self._opened() as file:
             names = file.keys()
             columns = {name: file.get_tensor(name) for name in names}
-        return (self._system(columns, index) for index in range(len(self)))
+        return (self._system(columns, row) for row in rows)
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -162,6 +166,11 @@ class ShardSet:
 
     def __iter__(self) -> Iterator[System]:
         return (system for shard in self.shards for system in shard)
+
+    def select(self, indices: Iterable[int]) -> Iterator[System]:
+        """These structures. In ascending order, each shard is read once."""
+        for shard, places in groupby(map(self.find, indices), key=lambda place: place[0]):
+            yield from shard.select(row for _, row in places)
 
     def find(self, index: int) -> tuple[Shard, int]:
         """The shard that holds a structure, and its place there."""

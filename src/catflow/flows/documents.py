@@ -1,13 +1,12 @@
-"""What jobs take and return: small documents of plain lists, in eV and Å."""
+"""What jobs return: small documents of plain lists, in eV and Å."""
 
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel
 
+from catflow.core.formats import SCHEMA_VERSION
 from catflow.structures.system import Energy, EnergyKind, System
-
-SCHEMA_VERSION = 1
 
 Vectors = list[list[float]]
 
@@ -60,6 +59,9 @@ class RelaxationDoc(BaseModel):
     ml_energy: float | None
     potential: dict[str, str]  # the checksum of each network
     protocol: str
+    run: dict[str, Any] = {}  # the device, and this structure's share of the batch's seconds
+    trajectory: str | None = None  # a file on the worker, if it was kept
+    trace: list[tuple[int, float]] = []  # some of that trajectory's steps, with their ML energies
 
 
 class RelaxationBatchDoc(BaseModel):
@@ -68,22 +70,33 @@ class RelaxationBatchDoc(BaseModel):
     relaxations: list[RelaxationDoc]
 
 
-class SinglePointDoc(BaseModel):
-    """A DFT calculation. Only a converged one has an energy."""
+class Optimisation(BaseModel):
+    """How a DFT relaxation went."""
+
+    positions: Vectors  # at the end, to which the document's energy and forces belong
+    evaluations: int
+    start_energy: float
+    start_fmax: float
+
+
+class DFTDoc(BaseModel):
+    """A DFT single point or relaxation. Only a converged one has an energy."""
 
     schema_version: int = SCHEMA_VERSION
-    kind: Literal["single_point"] = "single_point"
+    kind: Literal["single_point", "dft_relaxation"] = "single_point"
     key: str
     status: Literal["converged", "failed"]
     reason: str | None = None
     transient: bool = False  # whether another attempt might succeed
-    geometry_hash: str
+    geometry_hash: str  # of the geometry that it was given
     relaxation_key: str | None  # if the geometry is that of a relaxation
     hamiltonian: str  # a hash of all settings that the energy depends on
     energy: float | None = None
     energy_kind: EnergyKind = "total"
     forces: Vectors | None = None
+    optimisation: Optimisation | None = None
     parameters: dict[str, Any]
+    corrections: list[dict[str, str]] = []  # each failure on the way, and its remedy
     run: dict[str, Any] = {}  # program version, ranks, seconds, SCF iterations, folder
 
     def labelled_energy(self) -> Energy:

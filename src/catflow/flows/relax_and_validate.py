@@ -1,17 +1,17 @@
 """The main job: relax with a learned potential, and let DFT compare the result with a reference."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from ase import Atoms
 from jobflow import Flow, Job, Maker
 
-from catflow.dft.qe.inputs import plan_calculation
-from catflow.flows.documents import RelaxationDoc, SystemDoc
-from catflow.flows.pairing import STAGES
+from catflow.core.paths import safe_name
+from catflow.flows.dft import SinglePointMaker
+from catflow.flows.documents import RelaxationDoc
+from catflow.flows.packing import Packed, pack
 from catflow.flows.relax import RelaxMaker
-from catflow.flows.single_point import SinglePointMaker
 from catflow.flows.summary import CompareMaker, SummaryMaker
 from catflow.structures.checks import defect, require_sound_reference
 from catflow.structures.convert import from_many
@@ -20,9 +20,33 @@ from catflow.structures.system import System
 Keys = dict[str, str]  # for the roles `relaxation`, `predicted` and `reference`
 
 
+class Member(NamedTuple):
+    """One structure, and the results that its comparison needs."""
+
+    id: str
+    structure: Packed
+    atoms: int
+    keys: Keys
+    core_hours: dict[str, float]  # roughly, for each role that takes DFT
+
+
+class Task(NamedTuple):
+    """A job, and what a planner needs to know of it."""
+
+    job: Job
+    role: str
+    outputs: dict[str, Any]  # a reference to the result of each key
+    atoms: int
+    core_hours: float = 0.0
+    parent: str | None = None  # the uuid of the job that it waits for
+
+
 @dataclass
 class RelaxAndValidateMaker(Maker):
-    """A flow of one batched relaxation, two single points for each structure, and their summary.
+    """A flow of one batched relaxation, two DFT jobs for each structure, and their summary.
+
+    `continuation_maker` takes the place of the single point at the ML minimum, and
+    `reference_maker` that of the one at a given reference.
 
     >>> flow = RelaxAndValidateMaker().make(catflow.read("mini"))
     >>> flow.output["summary"], flow.output["comparisons"]
@@ -31,61 +55,80 @@ class RelaxAndValidateMaker(Maker):
     name: str = "relax and validate"
     relax_maker: RelaxMaker = field(default_factory=RelaxMaker)
     single_point_maker: SinglePointMaker = field(default_factory=SinglePointMaker)
+    continuation_maker: SinglePointMaker | None = None
+    reference_maker: SinglePointMaker | None = None
     compare_maker: CompareMaker = field(default_factory=CompareMaker)
     summary_maker: SummaryMaker = field(default_factory=SummaryMaker)
 
     def make(self, structures: Sequence[Atoms]) -> Flow:
         """The whole flow. A structure's reference geometry is its `arrays["pos_relaxed"]`."""
-        systems = from_many(structures)
-        documents, keys = [SystemDoc.of(system) for system in systems], self.keys(systems)
-        wanted = {key: 0 for roles in keys for key in roles.values()}
-        jobs, outputs = self.calculations(list(zip(documents, keys, strict=True)), wanted, {})
-        columns = [[outputs.get(roles.get(role, "")) for roles in keys] for role in STAGES]
-        comparisons = self.compare_maker.make(documents, *columns)
+        members = [self.member(system) for system in from_many(structures)]
+        tasks = self.tasks(members, {key for m in members for key in m.keys.values()}, {})
+        outputs = {key: output for task in tasks for key, output in task.outputs.items()}
+        results = [{r: outputs[key] for r, key in m.keys.items()} for m in members]
+        comparisons = self.compare_maker.make([m.structure for m in members], results)
         summary = self.summary_maker.make(comparisons.output)
         output = {"comparisons": comparisons.output, "summary": summary.output}
-        return Flow([*jobs, comparisons, summary], output, name=self.name)
+        return Flow([*(task.job for task in tasks), comparisons, summary], output, name=self.name)
 
-    def keys(self, systems: Sequence[System]) -> list[Keys]:
-        """The keys of each system's results. What could never be computed is an error here."""
-        self.relax_maker.networks.require_elements(systems)
-        all_keys = []
-        for system in systems:
-            keys = {"relaxation": self.relax_maker.key(system)}
-            if not defect(system):  # a defect fails the relaxation, and no DFT is spent on it
-                require_sound_reference(system)
-                maker = self.single_point_maker
-                calculation = plan_calculation(system, maker.qe)
-                keys["predicted"] = maker.key(system, calculation, keys["relaxation"])
-                if system.reference is not None:
-                    keys["reference"] = maker.key(system, calculation, None)
-            all_keys.append(keys)
-        return all_keys
+    def member(self, system: System) -> Member:
+        """Work out a system's keys and costs. What could never be computed is an error here."""
+        self.relax_maker.networks.require_elements([system])
+        if self.reference_maker:
+            system = replace(system, reference=None)
+        keys, core_hours = {"relaxation": self.relax_maker.key(system)}, {}
+        if not defect(system):  # a defect fails the relaxation, and no DFT is spent on it
+            require_sound_reference(system)
+            sources: dict[str, str | None] = {"predicted": keys["relaxation"]}
+            if self.reference_maker or system.reference is not None:
+                sources["reference"] = None
+            code = None
+            for role, source in sources.items():
+                maker = self._dft_maker(role)
+                if maker.dft is not code:
+                    code, calculation = maker.dft, maker.dft.plan(system)
+                    one = calculation.core_hours(system)
+                keys[role] = maker.key(system, calculation, source)
+                core_hours[role] = one * maker.expected_evaluations(from_minimum=bool(source))
+        return Member(system.id, pack(system), len(system), keys, core_hours)
 
-    def calculations(
+    def tasks(
         self,
-        members: Sequence[tuple[SystemDoc, Keys]],
-        wanted: Mapping[str, int],
+        members: Sequence[Member],
+        wanted: Container[str],
         relaxations: Mapping[str, RelaxationDoc],
-    ) -> tuple[list[Job], dict[str, Any]]:
-        """Jobs for the `wanted` keys, parents first, and a reference to each key's output.
+    ) -> list[Task]:
+        """Jobs for the `wanted` keys, parents first.
 
-        `wanted` maps a key to how often it has failed. A single point at an ML minimum takes
-        its geometry from the new relaxation job, or else from `relaxations`.
+        DFT at an ML minimum takes its geometry from the new relaxation job, or else from
+        `relaxations`.
         """
-        jobs: list[Job] = []
-        outputs: dict[str, Any] = {}
-        batch = {keys["relaxation"]: doc for doc, keys in members if keys["relaxation"] in wanted}
-        if batch:
-            jobs.append(self.relax_maker.make(list(batch.values())))
-            outputs = {key: jobs[0].output.relaxations[index] for index, key in enumerate(batch)}
-        geometries = {**relaxations, **outputs}
-        for structure, keys in members:
-            sources = {"predicted": geometries.get(keys["relaxation"]), "reference": None}
-            for role, relaxation in sources.items():
-                key = keys.get(role, "")
-                if key in wanted and key not in outputs:
-                    jobs.append(self.single_point_maker.make(structure, relaxation, wanted[key]))
-                    jobs[-1].name = f"{structure.id} {role}"
-                    outputs[key] = jobs[-1].output
-        return jobs, outputs
+        batch = {m.keys["relaxation"]: m for m in members if m.keys["relaxation"] in wanted}
+        tasks = [self._relaxation(batch)] if batch else []
+        geometries = {**relaxations, **(tasks[0].outputs if batch else {})}
+        taken = set()
+        for member in members:
+            for role, core_hours in member.core_hours.items():
+                key = member.keys[role]
+                source = member.keys["relaxation"] if role == "predicted" else ""
+                if key in wanted and key not in taken:
+                    taken.add(key)
+                    job = self._dft_maker(role).make(member.structure, geometries.get(source), key)
+                    job.name = f"{safe_name(member.id)} {role}"
+                    parent = tasks[0].job.uuid if source in batch else None
+                    tasks.append(
+                        Task(job, role, {key: job.output}, member.atoms, core_hours, parent)
+                    )
+        return tasks
+
+    def _dft_maker(self, role: str) -> SinglePointMaker:
+        chosen = self.continuation_maker if role == "predicted" else self.reference_maker
+        return chosen or self.single_point_maker
+
+    def _relaxation(self, batch: Mapping[str, Member]) -> Task:
+        # The job copies its Maker, and this one holds no networks yet.
+        job = replace(self.relax_maker).make(
+            [member.structure for member in batch.values()], self.relax_maker.fingerprint
+        )
+        outputs = {key: job.output.relaxations[index] for index, key in enumerate(batch)}
+        return Task(job, "relaxation", outputs, sum(member.atoms for member in batch.values()))

@@ -1,14 +1,15 @@
 """The comparison and summary jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jobflow import JobConfig, Maker, OnMissing, job
 
 from catflow.analysis.comparison import Comparison
 from catflow.analysis.statistics import Summary, summarise
-from catflow.flows.documents import RelaxationDoc, SinglePointDoc, SystemDoc
-from catflow.flows.pairing import STAGES, compare, failed
+from catflow.flows.packing import Packed, unpack
+from catflow.flows.pairing import compare, failed
 
 
 @dataclass
@@ -19,18 +20,14 @@ class CompareMaker(Maker):
 
     @job(config=JobConfig(on_missing_references=OnMissing.NONE))
     def make(
-        self,
-        structures: Sequence[SystemDoc],
-        relaxations: Sequence[RelaxationDoc | None],
-        predicted: Sequence[SinglePointDoc | None],
-        references: Sequence[SinglePointDoc | None],
+        self, structures: Sequence[Packed], results: Sequence[Mapping[str, Any]]
     ) -> list[Comparison]:
-        """All four lists have one entry for each structure."""
+        """`results` has each structure's documents, by role."""
         comparisons = []
-        for structure, *results in zip(structures, relaxations, predicted, references, strict=True):
-            comparison = compare(structure, *results)  # type: ignore[arg-type]
+        for structure, own in zip(structures, results, strict=True):
+            comparison = compare(unpack(structure), own)
             if comparison.status == "pending":
-                role = list(STAGES)[results.index(None)]
+                role = next(role for role, result in own.items() if result is None)
                 comparison = failed(comparison, role, "its job gave no output")
             comparisons.append(comparison)
         return comparisons

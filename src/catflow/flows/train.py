@@ -8,7 +8,7 @@ from jobflow import Maker, job
 from pydantic import BaseModel
 
 from catflow.core.config import build, read_recipe
-from catflow.flows.documents import SCHEMA_VERSION
+from catflow.core.formats import SCHEMA_VERSION
 from catflow.training.recipe import TrainRecipe
 
 

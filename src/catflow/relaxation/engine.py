@@ -1,7 +1,7 @@
 """Taking many structures through the stages of a protocol."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -33,6 +33,7 @@ class Relaxed:
     fmax: float | None = None  # eV/Å, on free atoms
     anomalies: tuple[str, ...] = ()
     reason: str | None = None
+    trajectory: Sequence[System] = ()  # from stages that keep frames; the ML-FF's have energies
 
 
 @dataclass
@@ -45,12 +46,23 @@ class _Flight:
     displacement: np.ndarray
     steps: int = 0
     stop: Stop | None = None
+    trajectory: list[System] = field(default_factory=list)
 
-    def current(self) -> System:
+    def current(self, further: np.ndarray | float = 0.0) -> System:
         """The system where it is now, in its own frame. Fixed atoms keep every bit."""
         start = self.system.positions
-        moved = start + self.displacement @ self.rotation.T
+        moved = start + (self.displacement + further) @ self.rotation.T
         return self.system.at(np.where(self.system.fixed[:, None], start, moved))
+
+    def record(self, stop: Stop, model: Checkpoint | OutsideModel, has_energy: bool) -> None:
+        """Take in a stage. It starts where the last one ended, so it replaces that frame."""
+        del self.trajectory[-1:]
+        for frame in stop.frames:
+            energy = _energy(float(frame.energy), self.system, model) if has_energy else None
+            self.trajectory.append(replace(self.current(frame.displacement), energy=energy))
+        self.displacement += stop.displacement
+        self.steps += stop.steps
+        self.stop = stop
 
 
 def relax_systems(
@@ -116,9 +128,7 @@ def _fly(
     with progress_bar(name, len(flights), "structures") as bar:
         loop = _loop(model, stage, flights)
         for index, stop in run_stage(loop, stage, structures, limits, shape):
-            flights[index].displacement += stop.displacement
-            flights[index].steps += stop.steps
-            flights[index].stop = stop
+            flights[index].record(stop, model, has_energy=stage.model == "force_field")
             bar.update()
 
 
@@ -152,7 +162,8 @@ def _result(flight: _Flight, force_field: Checkpoint | OutsideModel) -> Relaxed:
         return _failed(system, f"the relaxation collapsed: {problem}", flight.steps)
     status: Status = "max_steps" if stop.status == MAX_STEPS else "converged"
     fmax = max_force(stop.forces, system.fixed)
-    return Relaxed(final, status, flight.steps, fmax, find_anomalies(system, final))
+    anomalies = find_anomalies(system, final)
+    return Relaxed(final, status, flight.steps, fmax, anomalies, trajectory=flight.trajectory)
 
 
 def _failed(system: System, reason: str, steps: int = 0) -> Relaxed:

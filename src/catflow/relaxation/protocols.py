@@ -24,6 +24,7 @@ class Stage:
     max_steps: int
     fmax: float
     precision: Precision = "float32"  # of a GNS's matrix products
+    keep_frames: bool = False  # the geometry of every force call, which takes the host each step
 
     def __post_init__(self) -> None:
         require_positive(self, "fmax")

@@ -3,7 +3,7 @@
 import logging
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -23,6 +23,13 @@ CPU_NODES, ACCELERATOR_NODES = 256, 8192
 REFILL_SHARE = 1 / 8  # of the atoms in a batch must have stopped before the host steps in
 
 
+class Frame(NamedTuple):
+    """One force call of one structure, in the standard frame."""
+
+    displacement: np.ndarray
+    energy: float
+
+
 class Stop(NamedTuple):
     """Where one structure ended a stage, in the standard frame."""
 
@@ -32,6 +39,7 @@ class Stop(NamedTuple):
     forces: np.ndarray
     energy: float
     reason: str | None  # if the model gave no answer
+    frames: Sequence[Frame] = ()  # if the stage keeps them
 
 
 def batch_nodes() -> int:
@@ -110,6 +118,7 @@ def _run_batches(
     occupants: dict[int, int] = {}
     batch, slots = stack([], shape), empty_slots(shape, optimiser)
     limits = np.zeros(shape.slots, np.int32)
+    frames: dict[int, list[Frame]] = defaultdict(list)
     while waiting or occupants:
         fresh = np.zeros(shape.slots, bool)
         for slot in np.flatnonzero(batch.size == 0).tolist():
@@ -121,12 +130,18 @@ def _run_batches(
             put(batch, slot, structures[index])
             occupants[slot], fresh[slot], limits[slot] = index, True, max_steps[index]
         refill_at = batch.size.sum() * (1 - REFILL_SHARE) if waiting else 0
+        if stage.keep_frames:
+            refill_at = shape.nodes  # so that the loop returns after every step
+            before = np.where(fresh[:, None, None], np.float32(0), np.asarray(slots.displacement))
         orders = Orders(fresh, limits, np.float32(stage.fmax), np.int32(refill_at))
         slots = loop.advance(batch, slots, orders, shape, optimiser, occupants)
         status, steps, displacement, forces, energy = jax.device_get(slots[:5])
+        if stage.keep_frames:
+            for slot, index in occupants.items():
+                frames[index].append(Frame(before[slot, : batch.size[slot]].copy(), energy[slot]))
         for slot in [slot for slot in occupants if status[slot] != RUNNING]:
             size, batch.size[slot] = batch.size[slot], 0
             vectors = displacement[slot, :size].copy(), forces[slot, :size].copy()
             index = occupants.pop(slot)
-            reason = loop.reasons.get(index)
-            yield index, Stop(status[slot], int(steps[slot]), *vectors, float(energy[slot]), reason)
+            ending = float(energy[slot]), loop.reasons.get(index), frames.pop(index, [])
+            yield index, Stop(status[slot], int(steps[slot]), *vectors, *ending)

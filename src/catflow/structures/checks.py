@@ -3,7 +3,13 @@
 import numpy as np
 
 from catflow.core.errors import InputError
-from catflow.structures.geometry import displacement, pairs_within, plane_spacings, reduced_cell
+from catflow.structures.geometry import (
+    displacement,
+    may_have_pairs,
+    pairs_within,
+    plane_spacings,
+    reduced_cell,
+)
 from catflow.structures.system import System
 
 MAX_ATOMS = 10_000
@@ -21,6 +27,8 @@ def malformation(system: System) -> str | None:
         return f"the position of atom {atom} is not finite"
     if not np.isfinite(system.cell).all():
         return "its cell is not finite"
+    if _is_roomy(system.cell):
+        return None
     present = system.pbc | system.cell.any(axis=1)
     if np.linalg.matrix_rank(system.cell, tol=1e-6) < present.sum():
         return "it is periodic but has no cell, or its cell is flat"
@@ -33,6 +41,8 @@ def defect(system: System) -> str | None:
     """Why the system can be neither relaxed nor given to DFT, or None."""
     if problem := malformation(system):
         return problem
+    if not may_have_pairs(system, MIN_DISTANCE):
+        return None
     i, j, vectors = pairs_within(system, MIN_DISTANCE)
     if len(i):
         first, second = sorted((i[0], j[0]))
@@ -52,3 +62,8 @@ def require_sound_reference(system: System) -> None:
         )
     if problem:
         raise InputError(f"{system.label}: in its reference geometry, {problem}")
+
+
+def _is_roomy(cell: np.ndarray) -> bool:
+    """Whether the cell is wide enough as it is given, which spares the slow reduction."""
+    return abs(np.linalg.det(cell)) > 1e-6 and plane_spacings(cell).min() >= 2 * MIN_CELL_WIDTH

@@ -11,8 +11,13 @@ from catflow.structures.system import System
 
 def displacement(system: System, positions: np.ndarray) -> np.ndarray:
     """The shortest vectors (n, 3) from the system's atoms to `positions`."""
-    cell = reduced_cell(system.cell, system.pbc)
-    return find_mic(positions - system.positions, cell, system.pbc)[0]
+    vectors = positions - system.positions
+    if system.pbc.all():
+        wrapped = vectors - np.round(vectors @ np.linalg.inv(system.cell)) @ system.cell
+        # No other image of so short a vector can be shorter.
+        if np.linalg.norm(wrapped, axis=1).max() < plane_spacings(system.cell).min() / 2:
+            return wrapped
+    return find_mic(vectors, reduced_cell(system.cell, system.pbc), system.pbc)[0]
 
 
 def rmsd(system: System, positions: np.ndarray) -> float:
@@ -40,6 +45,18 @@ def _reduce(cell: tuple[float, ...], pbc: tuple[bool, ...]) -> np.ndarray:
 def plane_spacings(cell: np.ndarray) -> np.ndarray:
     """The distance (3,) between the two faces of the cell that each lattice vector joins."""
     return 1 / np.linalg.norm(np.linalg.inv(cell), axis=0)
+
+
+def may_have_pairs(system: System, cutoff: float) -> bool:
+    """False only if `pairs_within` would find nothing. For a short cutoff it is far quicker."""
+    from scipy.spatial import KDTree
+
+    if not system.pbc.all() or (spacings := plane_spacings(system.cell)).min() <= cutoff:
+        return True
+    # Two atoms are at least as far apart as they are across any pair of the cell's faces.
+    fractions = system.positions @ np.linalg.inv(system.cell) % 1.0 % 1.0  # -1e-20 % 1.0 is 1.0
+    tree = KDTree(fractions * spacings % spacings, boxsize=spacings, balanced_tree=False)
+    return bool(len(tree.query_pairs(cutoff, p=np.inf, output_type="ndarray")))
 
 
 def pairs_within(system: System, cutoff: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

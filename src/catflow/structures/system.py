@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from catflow.core.hashing import digest
+from catflow.core.hashing import array_digest, digest
 
 SUBSURFACE, SURFACE, ADSORBATE = 0, 1, 2
 
@@ -48,7 +48,7 @@ class System:
     @property
     def geometry_hash(self) -> str:
         """A hash of all that a DFT energy depends on."""
-        return digest(self.numbers, _rounded(self.positions), _rounded(self.cell), self.pbc)
+        return array_digest(self.numbers, _rounded(self.positions), _rounded(self.cell), self.pbc)
 
     @property
     def adslab_hash(self) -> str:

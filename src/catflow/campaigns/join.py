@@ -1,0 +1,54 @@
+"""Making each member's comparison from its stored results."""
+
+from collections.abc import Mapping
+
+from pymongo import UpdateOne
+
+from catflow.analysis.comparison import Comparison
+from catflow.campaigns.progress import Progress
+from catflow.campaigns.store import UNSETTLED, Document, Store
+from catflow.core.chunks import chunks
+
+
+def join(store: Store, campaign: str) -> None:
+    """Work out anew the comparison of each unsettled member to which anything has happened."""
+    members = list(
+        store.members.find({"campaign": campaign, **UNSETTLED}, ["keys", "structure", "joined"])
+    )
+    progress = Progress(store, [member["keys"] for member in members])
+
+    def basis(member: Document) -> list:
+        keys = member["keys"]
+        return [sum(key in progress.stored for key in keys.values()), progress.failure(keys)]
+
+    for chunk in chunks((m for m in members if basis(m) != m["joined"]), 500):
+        results = store.find_results(key for member in chunk for key in member["keys"].values())
+        structures = store.find_structures(member["structure"] for member in chunk)
+        changes = []
+        for member in chunk:
+            comparison = _comparison(structures[member["structure"]], member["keys"], results)
+            if comparison.status == "pending" and (reason := progress.failure(member["keys"])):
+                comparison.status, comparison.reason = "failed", reason
+            values = {"comparison": comparison.model_dump(), "joined": basis(member)}
+            changes.append(UpdateOne({"_id": member["_id"], **UNSETTLED}, {"$set": values}))
+        store.members.bulk_write(changes, ordered=False)
+
+
+def comparisons(store: Store, campaign: str) -> list[Comparison]:
+    """The campaign's comparisons as of the last `join`, in the order of its data set."""
+    members = store.members.find({"campaign": campaign}, ["comparison", "index"])
+    return [Comparison(**m["comparison"]) for m in sorted(members, key=lambda m: m["index"])]
+
+
+def _comparison(structure: str, keys: dict[str, str], stored: Mapping[str, Document]) -> Comparison:
+    from catflow.flows.documents import DFTDoc, RelaxationDoc
+    from catflow.flows.packing import unpack
+    from catflow.flows.pairing import compare
+
+    results = {
+        role: (RelaxationDoc if role == "relaxation" else DFTDoc)(**stored[key])
+        if key in stored
+        else None
+        for role, key in keys.items()
+    }
+    return compare(unpack(structure), results)
