@@ -16,8 +16,11 @@ class Comparison(BaseModel):
     reason: str | None = None  # why it failed
     delta_e: float | None = None  # eV: E(ML minimum) − E(reference)
     rmsd: float | None = None  # Å, over free atoms
-    dft_energy: float | None = None  # eV, at the ML minimum
+    dft_energy: float | None = None  # eV, at the ML minimum or the end of its continuation
     dft_fmax: float | None = None  # eV/Å, at the ML minimum
+    dft_steps: int | None = None  # evaluations of the continuation
+    energy_gained: float | None = None  # eV by which the continuation went down
+    reference_dft_steps: int | None = None  # if the reference was relaxed by DFT
     relaxation_status: str | None = None
     steps: int | None = None
     anomalies: list[str] = []
