@@ -204,6 +204,13 @@ def test_what_cannot_be_mended_is_an_error_and_no_energy(
     assert not (FOLDER / "WAVECAR").exists()
 
 
+def test_inputs_that_cannot_be_written_are_a_transient_failure():
+    (FOLDER / "INCAR").mkdir(parents=True)
+    with pytest.raises(DFTError, match=r"could not be run: .*INCAR") as caught:
+        single_point()
+    assert (caught.value.failure, caught.value.transient) == ("not_run", True)
+
+
 def test_a_crash_after_the_last_step_loses_only_the_density(monkeypatch, caplog):
     monkeypatch.setenv("FAKE_VASP", "late_crash")
     assert_belongs_to_its_geometry(single_point(keep_density=True), hydrogen())
