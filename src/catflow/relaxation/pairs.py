@@ -18,7 +18,7 @@ class Pairs:
         i, j, vectors = pairs_within(system, CUTOFF)
         kept = (i < j) & ~(system.fixed[i] & system.fixed[j])
         i, j, self._vectors = i[kept], j[kept], vectors[kept]
-        self._bonds = covalent_radii[system.numbers[i]] + covalent_radii[system.numbers[j]]
+        self.bonds = covalent_radii[system.numbers[i]] + covalent_radii[system.numbers[j]]
         rows, signs = np.tile(np.arange(len(i)), 2), np.repeat([-1.0, 1.0], len(i))
         ends = csr_array((signs, (rows, np.concatenate([i, j]))), shape=(len(i), len(system)))
         self.atoms = abs(ends)  # (pairs, atoms), 1 at both ends of a pair
@@ -35,6 +35,6 @@ class Pairs:
         """That of `springs.Springs` as a dense matrix, in eV/Å²."""
         size = 3 * self._ends.shape[1]
         distances, jacobian = self.distances(np.zeros(size))
-        stiffness = bond_stiffness(distances, self._bonds)
+        stiffness = bond_stiffness(distances, self.bonds)
         bending = np.kron(self._ends.T * stiffness @ self._ends, np.eye(3))
         return jacobian.T * stiffness @ jacobian + BENDING * bending + TETHER * np.eye(size)
