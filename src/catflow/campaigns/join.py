@@ -1,11 +1,12 @@
 """Making each member's comparison from its stored results."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from pymongo import UpdateOne
 
 from catflow.analysis.comparison import Comparison
-from catflow.campaigns.progress import Progress
+from catflow.campaigns.progress import Keys, Progress
 from catflow.campaigns.store import UNSETTLED, Document, Store
 from catflow.core.chunks import chunks
 
@@ -26,9 +27,8 @@ def join(store: Store, campaign: str) -> None:
         structures = store.find_structures(member["structure"] for member in chunk)
         changes = []
         for member in chunk:
-            comparison = _comparison(structures[member["structure"]], member["keys"], results)
-            if comparison.status == "pending" and (reason := progress.failure(member["keys"])):
-                comparison.status, comparison.reason = "failed", reason
+            packed = structures[member["structure"]]
+            comparison = _comparison(packed, member["keys"], results, progress)
             values = {"comparison": comparison.model_dump(), "joined": basis(member)}
             changes.append(UpdateOne({"_id": member["_id"], **UNSETTLED}, {"$set": values}))
         store.members.bulk_write(changes, ordered=False)
@@ -40,15 +40,24 @@ def comparisons(store: Store, campaign: str) -> list[Comparison]:
     return [Comparison(**m["comparison"]) for m in sorted(members, key=lambda m: m["index"])]
 
 
-def _comparison(structure: str, keys: dict[str, str], stored: Mapping[str, Document]) -> Comparison:
+def documents(keys: Keys, stored: Mapping[str, Document]) -> dict[str, Any]:
+    """A member's document for each role, or None where there is none yet."""
     from catflow.flows.documents import DFTDoc, RelaxationDoc
-    from catflow.flows.packing import unpack
-    from catflow.flows.pairing import compare
 
-    results = {
-        role: (RelaxationDoc if role == "relaxation" else DFTDoc)(**stored[key])
-        if key in stored
-        else None
-        for role, key in keys.items()
-    }
-    return compare(unpack(structure), results)
+    def document(found: Document) -> RelaxationDoc | DFTDoc:
+        return (RelaxationDoc if found["kind"] == "relaxation" else DFTDoc)(**found)
+
+    return {role: document(stored[key]) if key in stored else None for role, key in keys.items()}
+
+
+def _comparison(
+    structure: str, keys: Keys, stored: Mapping[str, Document], progress: Progress
+) -> Comparison:
+    from catflow.flows.packing import unpack
+    from catflow.flows.pairing import OPTIONAL, compare
+
+    keys = {r: key for r, key in keys.items() if r != OPTIONAL or progress.state(key) != "failed"}
+    comparison = compare(unpack(structure), documents(keys, stored))
+    if comparison.status == "pending" and (reason := progress.failure(keys)):
+        comparison.status, comparison.reason = "failed", reason
+    return comparison

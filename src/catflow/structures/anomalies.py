@@ -8,10 +8,11 @@ from catflow.structures.system import ADSORBATE, SUBSURFACE, System
 
 SKIN = 0.6  # Å: ASE's neighbour list adds 0.3 to the radius of each of the two atoms
 LOOSE = 1.5  # times the covalent radii
+ANOMALIES = ("dissociated", "desorbed", "surface_changed", "intercalated")
 
 
 def find_anomalies(initial: System, final: System) -> tuple[str, ...]:
-    """Those of `dissociated`, `desorbed`, `surface_changed` and `intercalated` that apply."""
+    """Those of `ANOMALIES` that apply."""
     (was_tight, was_loose), (tight, loose) = _bonds(initial), _bonds(final)
 
     def between(bonds: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -27,7 +28,7 @@ def find_anomalies(initial: System, final: System) -> tuple[str, ...]:
         "surface_changed": between(broken_or_made, slab, slab).size,
         "intercalated": between(tight, adsorbate, initial.tags == SUBSURFACE).size,
     }
-    return tuple(name for name, applies in found.items() if applies)
+    return tuple(name for name in ANOMALIES if found[name])
 
 
 def _bonds(system: System) -> tuple[np.ndarray, np.ndarray]:
