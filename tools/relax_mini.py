@@ -11,31 +11,25 @@ from dataclasses import replace
 from pathlib import Path
 
 import ase.io
-import numpy as np
 
 from catflow.datasets.mini import ENTRIES, MINI_FILE, initial_structure
-from catflow.dft.qe.inputs import plan_calculation
-from catflow.dft.qe.outputs import PWError, PWResult, read_result
-from catflow.dft.qe.run import run_pw
+from catflow.dft.interface import DFTResult
 from catflow.dft.qe.settings import qe_settings
 from catflow.structures.convert import from_atoms, to_atoms
 from catflow.structures.geometry import max_force
 from catflow.structures.system import System
 
-# conv_thr (Ry) and the largest force component (eV/Å) of each pass. A loose SCF is quick, but near
+# conv_thr (Ry) and the largest force (eV/Å) of each pass. A loose SCF is quick, but near
 # the minimum its forces are mostly noise.
 PASSES = {"loose": (1e-5, 0.1), "tight": (1e-8, 0.02)}
+MAX_STEPS = 200
 
 
-def relaxed(system: System, name: str, work: Path) -> PWResult:
+def relaxed(system: System, name: str, work: Path) -> DFTResult:
     """One pass with pw.x, unless its result is there already."""
-    folder = work / system.id / name
-    try:
-        return read_result(folder / "pw.xml")
-    except PWError:
-        conv_thr, force = PASSES[name]
-        calculation = plan_calculation(system, qe_settings("coarse", conv_thr=conv_thr))
-        return run_pw(system, calculation, folder, relax_to=force)
+    conv_thr, fmax = PASSES[name]
+    calculation = qe_settings("coarse", conv_thr=conv_thr).plan(system)
+    return calculation.relax(system, work / system.id / name, fmax, MAX_STEPS)
 
 
 def main(work: Path) -> None:
@@ -47,8 +41,7 @@ def main(work: Path) -> None:
         tight = relaxed(initial.at(loose.positions), "tight", work)
         fmax = max_force(tight.forces, initial.fixed)
         print(f"{initial.id}: {fmax:.3f} eV/Å", flush=True)
-        reference = np.where(initial.fixed[:, None], initial.positions, tight.positions)
-        atoms = to_atoms(replace(initial, reference=reference))
+        atoms = to_atoms(replace(initial, reference=tight.positions))
         atoms.info["reference_fmax"] = round(fmax, 4)
         structures.append(atoms)
     ase.io.write(MINI_FILE, structures)

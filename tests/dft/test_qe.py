@@ -1,5 +1,7 @@
+import re
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -7,17 +9,28 @@ import ase.io
 import numpy as np
 import psutil
 import pytest
-from ase.build import molecule
+from ase import Atoms
+from ase.build import fcc111, molecule
 from ase.io.espresso import read_fortran_namelist
-from support import CATFLOW, CHEAP_QE, adslab, shared, tiny_adslab
+from ase.units import Bohr, Debye, Hartree
+from support import CHEAP_QE, adslab, shared, tiny_adslab
 
 from catflow.core import programs
+from catflow.core.allocation import kpoint_pools
 from catflow.core.errors import InputError
+from catflow.dft.interface import DFTError
 from catflow.dft.qe.inputs import plan_calculation
-from catflow.dft.qe.outputs import PWError, SCFNotConverged, read_result
-from catflow.dft.qe.run import kpoint_pools, run_pw
+from catflow.dft.qe.outputs import read_report
 from catflow.dft.qe.settings import qe_settings
 from catflow.structures.convert import from_atoms
+
+SINGLE_POINT = """
+import pathlib, ase.io
+from catflow.dft.qe.settings import qe_settings
+from catflow.structures.convert import from_atoms
+system = from_atoms(ase.io.read("slab.traj"))
+qe_settings().plan(system).single_point(system, pathlib.Path("run"))
+"""
 
 
 def k_points(path):
@@ -78,7 +91,7 @@ def test_pools_divide_the_ranks(ranks, kpoints, pools):
 
 def pw(folder, **changes):
     system = from_atoms(tiny_adslab("H2"))
-    return run_pw(system, plan_calculation(system, qe_settings(**CHEAP_QE | changes)), Path(folder))
+    return qe_settings(**CHEAP_QE | changes).plan(system).single_point(system, Path(folder))
 
 
 def test_pw_x_on_two_ranks_agrees_with_one_and_with_its_own_log(monkeypatch):
@@ -94,9 +107,9 @@ def test_pw_x_on_two_ranks_agrees_with_one_and_with_its_own_log(monkeypatch):
     assert sorted(path.name for path in Path("serial").iterdir()) == ["pw.in", "pw.out", "pw.xml"]
 
     xml = Path("serial/pw.xml")
+    assert read_report(xml).converged[0].energy == serial.energy
     xml.write_bytes(xml.read_bytes()[:-500])
-    with pytest.raises(PWError, match="no complete XML"):
-        read_result(xml)
+    assert read_report(xml) is None
 
 
 def test_pw_x_does_not_outlive_a_killed_catflow():
@@ -106,10 +119,8 @@ def test_pw_x_does_not_outlive_a_killed_catflow():
             p for p in found if p.info["name"] == "pw.x" and str(Path.cwd()) in str(p.info["cwd"])
         ]
 
-    # With the default preset, this structure takes pw.x minutes.
-    process = subprocess.Popen(
-        [CATFLOW, "run", "relax_and_validate", "--dataset=mini", "--id=CO_Pt111"]
-    )
+    ase.io.write("slab.traj", adslab())  # with the default preset, it takes pw.x many minutes
+    process = subprocess.Popen([sys.executable, "-c", SINGLE_POINT])
     while not running():
         assert process.poll() is None
         time.sleep(0.1)
@@ -121,15 +132,56 @@ def test_pw_x_does_not_outlive_a_killed_catflow():
     assert not running()
 
 
-def test_an_unconverged_scf_gives_no_energy():
-    with pytest.raises(SCFNotConverged):
-        pw("run", electron_maxstep=2, conv_thr=1e-12)
-    assert "JOB DONE" in Path("run/pw.out").read_text()
+@pytest.mark.parametrize(
+    ("atoms", "has_spin"),
+    [
+        (adslab(), False),
+        (adslab("NO"), True),
+        (molecule("O2"), True),
+        (fcc111("Ni", (1, 1, 3), vacuum=6), True),
+    ],
+)
+def test_automatic_spin_goes_to_molecules_magnets_and_radicals(atoms, has_spin):
+    plain, auto = (qe_settings(spin=spin).plan(from_atoms(atoms)) for spin in (False, "auto"))
+    assert bool(auto.magnetisation) == (auto.hamiltonian != plain.hamiltonian) == has_spin
 
 
-def test_the_complaint_of_pw_x_is_passed_on():
-    with pytest.raises(PWError, match=r"pw\.x stopped in \w+: \w+"):
-        pw("run", ecutwfc=0.05, ecutrho=60)
+def test_spin_lowers_the_energy_of_a_hydrogen_atom():
+    system = from_atoms(Atoms("H", cell=(4, 4, 4), pbc=True, tags=[2]))
+    plans = (qe_settings(**CHEAP_QE, spin=spin).plan(system) for spin in (False, True))
+    plain, polarised = (plan.single_point(system, Path("run")).energy for plan in plans)
+    assert polarised < plain - 0.3
+    assert (
+        re.findall(r"total magnetization += +(\S+)", Path("run/pw.out").read_text())[-1] == "1.00"
+    )
+
+
+def test_the_dipole_layer_is_in_the_vacuum_whatever_the_adsorbate_and_the_origin():
+    def plan(atoms):
+        return qe_settings(dipole=True).plan(from_atoms(atoms))
+
+    shifted = adslab()
+    shifted.translate((0, 0, -4))
+    shifted.wrap()
+    assert plan(adslab("CO")).dipole == plan(adslab("H")).dipole
+    assert plan(shifted).dipole.clearance(shifted.positions, shifted.cell[:]) > 4
+    assert plan(molecule("CO")).dipole is None
+
+    system, calculation = from_atoms(adslab()), plan(adslab())
+    lifted = system.at(system.positions + 5.0 * np.outer(system.tags == 2, (0, 0, 1)))
+    with pytest.raises(DFTError, match="add vacuum"):
+        calculation.single_point(lifted, Path("run"))
+
+
+def test_the_dipole_correction_takes_away_the_attraction_between_images():
+    layer = Atoms("LiH", [(0, 0, 1), (0, 0, 2.6)], cell=(3, 3, 11), pbc=True, tags=[1, 2])
+    system, cheap = from_atoms(layer), CHEAP_QE | {"kpoint_length": 3, "conv_thr": 1e-5}
+    plans = (qe_settings(**cheap, dipole=dipole).plan(system) for dipole in (False, True))
+    plain, corrected = (plan.single_point(system, Path("run")).energy for plan in plans)
+    dipole = float(re.findall(r"(\S+) Debye", Path("run/pw.out").read_text())[-1]) * Debye
+    attraction = 2 * np.pi * Hartree * Bohr * dipole**2 / layer.get_volume()
+    assert attraction > 0.02
+    assert corrected - plain == pytest.approx(attraction, rel=0.2)
 
 
 def test_another_pseudopotential_under_the_same_name_is_refused(tmp_path, monkeypatch):

@@ -66,12 +66,15 @@ class Calculation:
         return core_hours(system, self)
 
     def single_point(self, system: System, folder: Path, keep_density: bool = False) -> DFTResult:
-        """With `keep_density`, the next run in `folder` starts from this one's density."""
+        """With `keep_density`, the next run in `folder` starts from this one's density.
+
+        It is then taken for a step of a relaxation, and a loose `conv_thr` is tightened.
+        """
         from catflow.dft.qe.jobs import SinglePointJob
         from catflow.dft.qe.recovery import see_through
 
         self._require_vacuum(system.positions)
-        return see_through(SinglePointJob(system, self, folder), keep_density)
+        return see_through(SinglePointJob(system, self, folder, keep_density), keep_density)
 
     def relax(self, system: System, folder: Path, fmax: float, max_steps: int) -> DFTResult:
         """pw.x's BFGS, for at most `max_steps` evaluations or until all forces are below `fmax`."""

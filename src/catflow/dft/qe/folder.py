@@ -1,6 +1,7 @@
 """The files of pw.x runs."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ class Folder:
         self.input, self.log, self.kept_xml = path / "pw.in", path / "pw.out", path / "pw.xml"
         self.steps = path / "steps.json"  # each geometry that a relaxation has evaluated
         self.recovery = path / "recovery.json"  # whose scratch this is, and the remedies in force
+        self.crash = path / "CRASH"
         self.scratch = path / OUTDIR
         self.xml = self.scratch / f"{PREFIX}.save" / "data-file-schema.xml"
 
@@ -33,14 +35,17 @@ class Folder:
         return any((self.scratch / f"{PREFIX}.{kind}").exists() for kind in ("bfgs", "md"))
 
     def read_log(self) -> str:
-        """What pw.x has printed so far."""
-        return self.log.read_text(errors="replace")
+        """What pw.x has printed so far, and the complaints of ranks that do not print."""
+        crash = self.crash.read_text(errors="replace") if self.crash.exists() else ""
+        complaints = re.sub(r"from (\S+) : error #\s*(\S+)", r"Error in routine \1 (\2):", crash)
+        return self.log.read_text(errors="replace") + complaints
 
     def make_way(self) -> None:
         """Number the log of an unfinished run, and drop what would resume it within an SCF."""
         if self.log.exists() and not self.kept_xml.exists():
             self.log.replace(self.path / f"pw.{len(list(self.path.glob('pw.*.out'))) + 1}.out")
         self.kept_xml.unlink(missing_ok=True)
+        self.crash.unlink(missing_ok=True)
         self._remove(*(f"{PREFIX}.{kind}*" for kind in ("EXIT", "restart", "mix", "wfc")))
         self.scratch.mkdir(parents=True, exist_ok=True)
 
@@ -59,7 +64,7 @@ class Folder:
     def forget_all(self) -> None:
         """The next run starts from scratch."""
         shutil.rmtree(self.scratch, ignore_errors=True)
-        (self.path / "CRASH").unlink(missing_ok=True)  # the log has the same words
+        self.crash.unlink(missing_ok=True)
 
     def clean(self) -> None:
         """Remove all but what stays."""

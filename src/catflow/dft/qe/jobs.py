@@ -26,6 +26,7 @@ from catflow.structures.geometry import max_force
 from catflow.structures.system import System
 
 TIME_TO_SAVE = 600  # seconds before the job's end at which pw.x stops, or a tenth of the time left
+STEP_CONV_THR = 1e-6  # Ry; with a looser SCF, the noise in the forces is as large as `fmax`
 
 
 class PWJob(Job):
@@ -136,12 +137,16 @@ class PWJob(Job):
 class SinglePointJob(PWJob):
     """One SCF."""
 
-    found: DFTResult | None = None
+    def __init__(self, system: System, calculation: Calculation, path: Path, is_step: bool) -> None:
+        super().__init__(system, calculation, path)
+        self.is_step = is_step  # of a relaxation, which needs its forces precise
+        self.found: DFTResult | None = None
 
     def start(self) -> tuple[System, dict[str, Any]]:
         """An earlier run's XML file must not pass for this one's."""
         self.folder.xml.unlink(missing_ok=True)
-        return self.system, {}
+        is_loose = self.is_step and self.keywords["conv_thr"] > STEP_CONV_THR
+        return self.system, {"conv_thr": STEP_CONV_THR} if is_loose else {}
 
     def take(self, report: Report | None) -> None:
         """Keep a converged energy."""

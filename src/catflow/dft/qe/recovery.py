@@ -71,6 +71,7 @@ def _run(job: PWJob) -> None:
     path = job.folder.path
     handlers = [Handler(failure, job) for failure in FAILURES]
     try:
+        path.mkdir(parents=True, exist_ok=True)  # custodian writes its log even if set-up fails
         with _quiet():
             # Each handler bounds its own remedies, so custodian need not.
             Custodian(handlers, [job], max_errors=1000, directory=str(path)).run()

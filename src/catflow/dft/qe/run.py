@@ -14,6 +14,8 @@ from catflow.dft.qe.folder import Folder
 # pw.x frees and allocates its large arrays in every iteration, and glibc would hand them back to
 # the system each time.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31)}
+# Else an abort in the diagonaliser loses its message, which is still in gfortran's buffer.
+UNBUFFERED = {"GFORTRAN_UNBUFFERED_PRECONNECTED": "y"}
 # Runs its arguments, and ends them when its standard input closes. That happens however catflow
 # dies, so a killed campaign leaves no pw.x burning core-hours.
 LIFELINE = """exec 3<&0; "$@" </dev/null & job=$!
@@ -52,7 +54,8 @@ def execute(folder: Folder, kpoints: int, watch: Callable[[], None], frugal: boo
 
 
 def _environment(pw_x: Path, frugal: bool) -> dict[str, str]:
-    env = ({} if frugal else KEEP_FREED_MEMORY) | programs.environment(pw_x) | ONE_THREAD
+    env = ({} if frugal else KEEP_FREED_MEMORY) | programs.environment(pw_x)
+    env |= ONE_THREAD | UNBUFFERED
     if os.geteuid() == 0:  # containers often have no other user
         env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     return env
