@@ -20,7 +20,7 @@ from catflow.structures.system import System
 log = logging.getLogger(__name__)
 
 AIM = 0.3  # of `fmax`, to which the corrected forces are relaxed
-STRIKES = 2  # times in a row that the model may mislead before quasi-Newton takes over
+STRIKES, RECENT = 2, 4  # quasi-Newton leads if the model misled in so many of so many last steps
 MAX_FITTED = 1500  # force components in the correction, whose cost goes with their cube
 
 
@@ -63,7 +63,7 @@ class Guide:
         move, expected = limited(np.linalg.solve(hessian, forces), radius), None
         try:
             field = self._corrected(origin, pairs, history)
-            if sum(evaluation.misled for evaluation in history[-STRIKES:]) < STRIKES:
+            if sum(evaluation.misled for evaluation in history[-RECENT:]) < STRIKES:
                 move = descend(field, springs, radius, AIM * self._fmax)
             expected = field(move)
         except _NoAnswerError as error:
