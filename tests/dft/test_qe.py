@@ -181,7 +181,8 @@ def test_the_dipole_correction_takes_away_the_attraction_between_images():
     dipole = float(re.findall(r"(\S+) Debye", Path("run/pw.out").read_text())[-1]) * Debye
     attraction = 2 * np.pi * Hartree * Bohr * dipole**2 / layer.get_volume()
     assert attraction > 0.02
-    assert corrected - plain == pytest.approx(attraction, rel=0.2)
+    # The images' field also polarises the layer, at most as it would 5 Å of metal.
+    assert attraction < corrected - plain < attraction * 11 / (11 - 5)
 
 
 def test_another_pseudopotential_under_the_same_name_is_refused(tmp_path, monkeypatch):
