@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catflow.analysis.comparison import Comparison, energy_difference
-from catflow.analysis.statistics import bootstrap_interval, summarise
+from catflow.analysis.intervals import mean_interval
+from catflow.analysis.statistics import summarise
 from catflow.analysis.tables import Row, structure_table, summary_table
 from catflow.core.errors import CatflowError
 from catflow.structures.system import Energy
@@ -46,7 +47,7 @@ def test_too_few_pairs_give_no_figure():
 def test_the_interval_matches_normal_theory():
     values = np.random.default_rng(0).normal(1, 2, 500)
     half_width = 1.96 * values.std() / np.sqrt(500)
-    assert bootstrap_interval(values) == pytest.approx(
+    assert mean_interval(values)[1:] == pytest.approx(
         (values.mean() - half_width, values.mean() + half_width), abs=0.01
     )
 

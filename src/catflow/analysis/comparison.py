@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from catflow.core.errors import CatflowError
 from catflow.structures.system import Energy
@@ -37,6 +37,19 @@ class Comparison(BaseModel):
     anomalies: list[str] = Field(default_factory=list)  # of the final geometry
     start_hash: str | None = None  # of the initial geometry
     hamiltonian: str | None = None  # a hash of the settings of `dft_energy`
+
+    @property
+    def n_anomalies(self) -> int:
+        """How many of the four flags are raised."""
+        return len(self.anomalies)
+
+    @property
+    def outcome(self) -> str:
+        """For a table: why it failed, or its anomalies, or else its status."""
+        return self.reason or " ".join(self.anomalies) or self.status
+
+
+COMPARISONS = TypeAdapter(list[Comparison])  # reads and writes very many at once
 
 
 def energy_difference(first: Energy, second: Energy) -> float:

@@ -6,6 +6,7 @@ from catflow.structures.geometry import displacement
 from catflow.structures.system import System
 
 ADWT_THRESHOLDS = np.arange(0.01, 0.5, 0.001)  # Å
+AFBT_THRESHOLDS = np.arange(0.01, 0.4, 0.001)  # eV/Å
 BLOW_UP = 5.0  # Å
 
 
@@ -28,7 +29,12 @@ def mean_distance(system: System, positions: np.ndarray) -> float:
 
 def adwt(distances: np.ndarray) -> float:
     """The share of systems whose `mean_distance` is within a threshold, averaged over those."""
-    return float((distances[:, None] < ADWT_THRESHOLDS).mean())
+    return _share_below(distances, ADWT_THRESHOLDS)
+
+
+def afbt(fmax: np.ndarray) -> float:
+    """The share of systems whose largest DFT force is below a threshold, averaged over those."""
+    return _share_below(fmax, AFBT_THRESHOLDS)
 
 
 def has_blown_up(start: System, positions: np.ndarray, reference: np.ndarray) -> bool:
@@ -39,3 +45,7 @@ def has_blown_up(start: System, positions: np.ndarray, reference: np.ndarray) ->
     """
     expected = np.linalg.norm(displacement(start, reference), axis=1).max()
     return bool(np.linalg.norm(positions - start.positions, axis=1).max() > expected + BLOW_UP)
+
+
+def _share_below(values: np.ndarray, thresholds: np.ndarray) -> float:
+    return float(np.searchsorted(np.sort(values), thresholds).mean() / len(values))

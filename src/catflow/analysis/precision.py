@@ -70,7 +70,7 @@ def sample_needed(
     if n >= wanted:
         excess = estimate_mean(delta_e, ml_validated, ml_all).half_width / precision
         wanted = n if excess <= 1 else ceil(n * np.clip(excess**2, *GROWTH))
-        if 2 * _corrected(delta_e, ml_validated, ml_all).terms.var() >= np.var(delta_e):
+        if 2 * _corrected(delta_e, ml_validated, ml_all).terms.var() >= np.asarray(delta_e).var():
             wanted = max(wanted, ceil(BLIND_SCALE / precision))
     return wanted if cap is None else min(wanted, cap)
 

@@ -1,142 +1,156 @@
-"""Campaigns' figures as text, JSON, CSV, Markdown and LaTeX."""
+"""The tables of campaigns, of their breakdowns, of pairs of campaigns and of structures."""
 
-import csv
-import io
-import json
-import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from tabulate import tabulate
-
+from catflow.analysis import cells
+from catflow.analysis.cells import Column
 from catflow.analysis.comparison import Comparison
-from catflow.analysis.statistics import MARGIN, Figures, Summary
+from catflow.analysis.formats import FOR_PROGRAMS, Record, Table, number, render, render_records
+from catflow.analysis.intervals import ROUGH_BELOW
+from catflow.analysis.paired import Paired
+from catflow.analysis.rows import Row, flat, notes, record
+from catflow.analysis.statistics import By
+from catflow.structures.anomalies import ANOMALIES
 
-ROUGH_BELOW = 30  # pairs; with fewer, a bootstrap interval is too narrow
-STYLES = {"text": "simple", "md": "pipe", "latex": "latex_booktabs"}
-LATEX = {"Δ": r"$\Delta$", "Å": r"\AA{}", "≤": r"$\leq$"}
-HEADERS = (
-    "campaign",
-    "DFT",
-    "pairs",
-    "n",
-    "failed",
-    "mean ΔE (eV)",
-    "95 % interval",
-    f"≤ +{MARGIN} eV",
-    "RMSD (Å)",
-    "median steps",
-    "DFT fmax (eV/Å)",
-)
+Campaigns = Mapping[str, Sequence[Comparison]]
+Line = tuple[list[str], Any]  # its labels, and its figures
 
 
-class Row(NamedTuple):
-    """One campaign."""
-
-    campaign: str
-    dft: str  # the preset, and whether it was changed
-    summary: Summary
-
-
-def summary_table(rows: Sequence[Row], style: str = "text") -> str:
-    """Each campaign's figures for all pairs and for the anomaly-free ones."""
-    if style in ("json", "csv"):
-        return _data([_record(row) for row in rows], style)
-    lines = []
-    for campaign, dft, summary in rows:
-        lines.append([campaign, dft, "all", *_cells(summary, str(summary.n_failed))])
-        lines.append(["", "", "anomaly-free", *_cells(summary.anomaly_free, "")])
-    notes = [note for row in rows for note in _notes(row)]
-    if any(
-        1 < figures.n < ROUGH_BELOW for r in rows for figures in (r.summary, r.summary.anomaly_free)
-    ):
-        notes.append(f"An interval from fewer than {ROUGH_BELOW} pairs is rough.")
-    return _page(HEADERS, lines, notes, style, text_columns=3)
+def summary_table(rows: Sequence[Row], style: str = "text", full: bool = False) -> str:
+    """Each campaign's figures. For people, the lesser ones only come with `full`."""
+    if style in FOR_PROGRAMS:
+        return render_records(map(record, rows), style)
+    tables = [main_table(rows), *(detail_tables(rows).values() if full else ())]
+    return "\n\n".join(render(table, style) for table in tables)
 
 
-def structure_table(campaigns: dict[str, list[Comparison]], style: str = "text") -> str:
-    """One line for each structure."""
-    records = [
-        {"campaign": name, **comparison.model_dump(), "anomalies": " ".join(comparison.anomalies)}
-        for name, comparisons in campaigns.items()
-        for comparison in comparisons
-    ]
-    if style in ("json", "csv"):
-        return _data(records, style)
-    numbers = {"delta_e": "+.3f", "rmsd": ".3f", "steps": "d", "dft_fmax": ".2f"}
-    lines = [
-        [r["campaign"], r["id"], r["reason"] or r["anomalies"] or r["status"]]
-        + [_number(r[name], form) for name, form in numbers.items()]
-        for r in records
-    ]
-    headers = ("campaign", "structure", "outcome", "ΔE (eV)", "RMSD (Å)", "steps", HEADERS[-1])
-    return _page(headers, lines, [], style, text_columns=3)
-
-
-def _record(row: Row) -> dict[str, Any]:
-    figures = row.summary.model_dump()
-    clean = {f"anomaly_free_{name}": value for name, value in figures.pop("anomaly_free").items()}
-    return {"campaign": row.campaign, "dft": row.dft, **figures, **clean}
-
-
-def _cells(figures: Figures, failed: str) -> list[str]:
-    return [
-        str(figures.n),
-        failed,
-        _number(figures.mean_delta_e, "+.3f"),
-        "-" if figures.ci_low is None else f"{figures.ci_low:+.3f} to {figures.ci_high:+.3f}",
-        _number(figures.share_within_or_lower, ".0%"),
-        _number(figures.mean_rmsd, ".3f"),
-        _number(figures.median_steps, "g"),
-        _number(figures.median_dft_fmax, ".2f"),
-    ]
-
-
-def _notes(row: Row) -> list[str]:
-    counts = {
-        "not finished yet": row.summary.n_pending,
-        "without a reference, so only in steps and DFT fmax": row.summary.n_no_reference,
-        "stopped at the step limit, and counted": row.summary.n_max_steps,
-    }
-    return [f"{row.campaign}: {count} {what}." for what, count in counts.items() if count]
-
-
-def _number(value: Any, form: str) -> str:
-    return "-" if value is None else format(value, form)
-
-
-def _data(records: list[dict[str, Any]], style: str) -> str:
-    if style == "json":
-        return json.dumps(records, indent=1, ensure_ascii=False)
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows(records[:1])
-    writer.writerows([_inert(value) for value in record.values()] for record in records)
-    return text.getvalue().rstrip("\n")
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value
-
-
-def _page(
-    headers: Sequence[str], lines: list[list[str]], notes: list[str], style: str, text_columns: int
-) -> str:
-    def escaped(text: str) -> str:
-        text = " ".join(text.split())
-        return re.sub(r"([\\`*_|<>&\[\]$])", r"\\\1", text) if style == "md" else text
-
-    table = tabulate(
-        [[escaped(cell) for cell in line] for line in lines],
-        headers,
-        tablefmt=STYLES[style],
-        disable_numparse=True,
-        colglobalalign="right",
-        colalign=["left"] * text_columns,
+def breakdown_table(rows: Sequence[Row], by: By, style: str = "text") -> str:
+    """Each campaign's figures for each adsorbate, or for each element."""
+    if style not in FOR_PROGRAMS:
+        return render(group_table(rows, by), style)
+    records = (
+        {"campaign": row.campaign, "split": row.split, by: group.name}
+        | flat(group.model_dump(exclude={"name"}))
+        for row in rows
+        for group in row.summary.breakdowns[by]
     )
-    if style == "latex":
-        table = re.sub("|".join(LATEX), lambda found: LATEX[found[0]], table)
-    comment = "% " if style == "latex" else ""
-    footer = "\n".join(comment + escaped(note) for note in notes)
-    return f"{table}\n\n{footer}".rstrip()
+    return render_records(records, style)
+
+
+def paired_table(baseline: str, others: Mapping[str, Paired], style: str = "text") -> str:
+    """The other campaigns against the baseline."""
+    if style not in FOR_PROGRAMS:
+        return render(change_table(baseline, others), style)
+    records = (
+        {"campaign": name, "baseline": baseline} | flat(paired.model_dump())
+        for name, paired in others.items()
+    )
+    return render_records(records, style)
+
+
+def structure_table(campaigns: Campaigns, style: str = "text") -> str:
+    """One line for each structure."""
+    if style in FOR_PROGRAMS:
+        return render_records(structure_records(campaigns), style)
+    shown = structure_columns(campaigns)
+    lines = [
+        [name, c.id, c.outcome, *(number(getattr(c, f), form) for f, (_, form) in shown.items())]
+        for name, comparisons in campaigns.items()
+        for c in comparisons
+    ]
+    headers = ("campaign", "structure", "outcome", *(header for header, _ in shown.values()))
+    return render(Table(headers, lines, 3), style)
+
+
+def structure_columns(campaigns: Campaigns) -> dict[str, tuple[str, str]]:
+    """The header and the format of each field that any structure has."""
+    return {
+        field: column
+        for field, column in cells.STRUCTURE.items()
+        if any(getattr(c, field) is not None for own in campaigns.values() for c in own)
+    }
+
+
+def structure_records(campaigns: Campaigns) -> Iterator[Record]:
+    """All that is known of each structure, with a flag for each anomaly."""
+    for name, comparisons in campaigns.items():
+        for c in comparisons:
+            lists = {"elements": " ".join(c.elements), "anomalies": " ".join(c.anomalies)}
+            flags = {anomaly: anomaly in c.anomalies for anomaly in ANOMALIES}
+            yield {"campaign": name, **c.model_dump(), **lists, **flags}
+
+
+def main_table(rows: Sequence[Row]) -> Table:
+    """All pairs, the anomaly-free ones, and what the paper found."""
+    columns = (*cells.MAIN, *cells.ML_TIME) if any(map(_is_about_time, rows)) else cells.MAIN
+    lines = []
+    for row in rows:
+        lines += _both([row.campaign, row.split, row.dft], row.summary)
+        if row.published:
+            lines.append((["", "", "", "published"], row.published))
+    remarks = [f"{row.campaign}: {note}" for row in rows for note in notes(row)]
+    return _table(("campaign", "split", "DFT", "pairs"), lines, columns, remarks)
+
+
+def detail_tables(rows: Sequence[Row]) -> dict[str, Table]:
+    """The lesser figures, by title."""
+    lines = [line for row in rows for line in _both([row.campaign], row.summary)]
+    tables = {t: _table(("campaign", "pairs"), lines, own) for t, own in cells.DETAILS.items()}
+    if any(row.summary.n_failed and row.summary.n for row in rows):
+        energies = tables["Energies"]
+        bounds = "In brackets: the share if none, and if all, of the failed pairs belonged to it."
+        tables["Energies"] = energies._replace(notes=[*energies.notes, bounds])
+    counts = [[row.campaign, *map(str, row.summary.anomalies.values())] for row in rows]
+    tables["Anomalies"] = Table(("campaign", *ANOMALIES), counts, 1)
+    return {title: t for title, t in tables.items() if len(t.headers) > t.text_columns}
+
+
+def group_table(rows: Sequence[Row], by: By) -> Table:
+    """A breakdown."""
+    lines = [
+        line
+        for row in rows
+        for group in row.summary.breakdowns[by]
+        for line in _both([row.campaign, group.name], group)
+    ]
+    return _table(("campaign", by, "pairs"), lines, cells.MAIN)
+
+
+def change_table(baseline: str, others: Mapping[str, Paired]) -> Table:
+    """A comparison of campaigns."""
+    lines = [line for name, paired in others.items() for line in _both([name, baseline], paired)]
+    remarks = ["A change is the campaign's DFT energy less the baseline's, for one structure."]
+    for name, paired in others.items():
+        counts = {
+            "left out, for want of a counterpart": paired.n_unmatched,
+            "have other DFT settings than the baseline, so their change is in ΔE": paired.n_unlike,
+        }
+        remarks += [f"{name}: {count} {what}." for what, count in counts.items() if count]
+    return _table(("campaign", "baseline", "pairs"), lines, cells.PAIRED, remarks)
+
+
+def _is_about_time(row: Row) -> bool:
+    only_relaxed = row.summary.n_not_validated and not row.summary.n_validated
+    return bool(only_relaxed or (row.published and row.published.median_ml_seconds))
+
+
+def _both(labels: list[str], figures: Any) -> list[Line]:
+    blank = [""] * len(labels)
+    return [([*labels, "all"], figures), ([*blank, "anomaly-free"], figures.anomaly_free)]
+
+
+def _table(
+    labels: Sequence[str], lines: list[Line], columns: Sequence[Column], remarks: Sequence[str] = ()
+) -> Table:
+    """A column that no line has a figure for is left out."""
+    values = [[_cell(column, *line) for line in lines] for column in columns]
+    kept = [index for index, column in enumerate(values) if set(column) - {"", "-"}]
+    body = [[*own, *(values[index][i] for index in kept)] for i, (own, _) in enumerate(lines)]
+    if any("rough" in cell for column in values for cell in column):
+        remarks = [*remarks, f"An interval from fewer than {ROUGH_BELOW} pairs is rough."]
+    return Table([*labels, *(columns[i].header for i in kept)], body, len(labels), remarks)
+
+
+def _cell(column: Column, labels: list[str], figures: Any) -> str:
+    return "" if labels[-1] == "published" and column is cells.COUNT else column.cell(figures)

@@ -1,6 +1,7 @@
 """Making each member's comparison from its stored results."""
 
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 from pymongo import UpdateOne
@@ -37,7 +38,8 @@ def join(store: Store, campaign: str) -> None:
 def comparisons(store: Store, campaign: str) -> list[Comparison]:
     """The campaign's comparisons as of the last `join`, in the order of its data set."""
     members = store.members.find({"campaign": campaign}, ["comparison", "index"])
-    return [Comparison(**m["comparison"]) for m in sorted(members, key=lambda m: m["index"])]
+    found = [(member["index"], Comparison(**member["comparison"])) for member in members]
+    return [comparison for _, comparison in sorted(found, key=itemgetter(0))]
 
 
 def documents(keys: Keys, stored: Mapping[str, Document]) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """Campaigns' figures: stored once a campaign is finished, and else worked out when asked for."""
 
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
-from catflow.analysis.comparison import Comparison
-from catflow.analysis.statistics import Summary, summarise
-from catflow.analysis.tables import Row
+from catflow.analysis.comparison import COMPARISONS, Comparison
+from catflow.analysis.rows import Row
+from catflow.analysis.statistics import VERSION, By, Summary, summarise
 from catflow.campaigns.collect import collect
 from catflow.campaigns.join import comparisons, join
 from catflow.campaigns.store import Document, Store
@@ -21,27 +23,35 @@ def current_comparisons(store: Store, names: Sequence[str]) -> dict[str, list[Co
     return {name: comparisons(store, name) for name in names}
 
 
-def summary_rows(store: Store, campaigns: dict[str, list[Comparison]]) -> list[Row]:
-    """A table row for each campaign."""
+def summary_rows(
+    store: Store, campaigns: dict[str, list[Comparison]], by: Sequence[By] = ()
+) -> list[Row]:
+    """A table row for each campaign, with at least the breakdowns named in `by`."""
     rows = []
     for name, pairs in campaigns.items():
         stored = store.summaries.find_one(_state(name, pairs))
-        summary = Summary(**stored) if stored else summarise(pairs)
-        rows.append(Row(name, store.campaign(name)["dft"], summary))
+        summary = Summary(**stored) if stored else summarise(pairs, by)
+        campaign = store.campaign(name)
+        recipe = campaign["recipe"]
+        asked = {key: recipe.get(key) for key in ("paper", "precision")}
+        rows.append(Row(name, campaign["dft"], summary, Path(recipe["dataset"]).name, **asked))
     return rows
 
 
 def store_summary(store: Store, name: str) -> None:
     """Run the summary job in this process, unless the stored summary still holds."""
-    from catflow.campaigns.engines.local import run_job
-    from catflow.flows.summary import SummaryMaker
-
     pairs = comparisons(store, name)
-    if not store.summaries.find_one(state := _state(name, pairs)):
-        summary = run_job(store, name, SummaryMaker().make(pairs))
+    if not store.summaries.find_one(state := _state(name, pairs), ["_id"]):
+        from catflow.campaigns.engines.local import run_job
+        from catflow.flows.summary import SummaryMaker
+
+        job = SummaryMaker().make(COMPARISONS.dump_json(pairs).decode())
+        summary = run_job(store, name, job)
         document = state | {"schema_version": SCHEMA_VERSION, **summary.model_dump()}
         store.summaries.replace_one({"_id": name}, document, upsert=True)
 
 
 def _state(name: str, pairs: Sequence[Comparison]) -> Document:
-    return {"_id": name, "comparisons": digest([pair.model_dump() for pair in pairs])}
+    """Results are only ever added, so a comparison cannot change without changing these counts."""
+    kinds = Counter((c.status, c.relaxation_status or "", c.ml_delta_e is None) for c in pairs)
+    return {"_id": name, "comparisons": digest(VERSION, sorted(kinds.items()))}

@@ -1,31 +1,93 @@
-"""`catflow table`."""
+"""`catflow table`, `report` and `export`."""
 
+import logging
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
 from catflow.cli.options import Campaigns
+from catflow.core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def table(
     campaigns: Campaigns = None,
     style: Annotated[Literal["text", "json", "csv", "md", "latex"], Option("--format")] = "text",
+    full: Annotated[
+        bool, Option("--full", help="Also medians, shares, ADwT, AFbT, times and anomalies.")
+    ] = False,
+    by: Annotated[
+        Literal["adsorbate", "element"] | None, Option(help="Break each campaign down.")
+    ] = None,
+    paired: Annotated[
+        bool, Option("--paired", help="Compare the others with the first, pair by pair.")
+    ] = False,
     per_structure: Annotated[
         bool, Option("--per-structure", help="One line for each structure.")
     ] = False,
 ) -> None:
-    """Print the campaigns' figures, with bootstrap intervals."""
-    from catflow.analysis.tables import structure_table, summary_table
+    """Print the campaigns' figures, with 95 % intervals."""
+    if sum(map(bool, (full, by, paired, per_structure))) > 1:
+        raise InputError("give only one of --full, --by, --paired and --per-structure")
+    if paired and len(set(campaigns or [])) < 2:
+        raise InputError("--paired needs two or more campaigns, the baseline first")
+    from catflow.analysis import tables
+    from catflow.analysis.paired import against_the_first
     from catflow.campaigns.store import existing_store
     from catflow.campaigns.summaries import current_comparisons, summary_rows
 
     with existing_store() as store:
         found = current_comparisons(store, campaigns or [])
-        print(
-            structure_table(found, style)
-            if per_structure
-            else summary_table(summary_rows(store, found), style)
-        )
+        if per_structure:
+            print(tables.structure_table(found, style))
+        elif paired:
+            baseline, others = against_the_first(found)
+            if not any(other.n for other in others.values()):
+                raise InputError(f"no validated structure of {baseline!r} has a counterpart")
+            print(tables.paired_table(baseline, others, style))
+        elif by:
+            print(tables.breakdown_table(summary_rows(store, found, [by]), by, style))
+        else:
+            print(tables.summary_table(summary_rows(store, found), style, full))
 
 
-COMMANDS = (table,)
+def report(
+    campaigns: Campaigns = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", dir_okay=False, help="By default, in CATFLOW_HOME/reports."),
+    ] = None,
+    figures: Annotated[
+        Literal["pdf", "svg"] | None, Option(help="Also write each figure to a file.")
+    ] = None,
+) -> None:
+    """Write one HTML page that opens offline, and print its path."""
+    from catflow.campaigns.reports import figure_folder, write_report
+    from catflow.campaigns.store import existing_store
+
+    with existing_store() as store:
+        path = write_report(store, campaigns or [], output, figures)
+    if figures:
+        log.info("The figures are in %s", figure_folder(path))
+    print(path)
+
+
+def export(
+    campaigns: Campaigns = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", file_okay=False, help="By default, CATFLOW_HOME/exports."),
+    ] = None,
+) -> None:
+    """Write each structure's figures as CSV and its final geometry as extxyz."""
+    from catflow.campaigns.export import write_export
+    from catflow.campaigns.store import existing_store
+
+    with existing_store() as store:
+        for path in write_export(store, campaigns or [], output):
+            print(path)
+
+
+COMMANDS = (table, report, export)

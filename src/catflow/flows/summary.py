@@ -6,7 +6,7 @@ from typing import Any
 
 from jobflow import JobConfig, Maker, OnMissing, job
 
-from catflow.analysis.comparison import Comparison
+from catflow.analysis.comparison import COMPARISONS, Comparison
 from catflow.analysis.statistics import Summary, summarise
 from catflow.flows.packing import Packed, unpack
 from catflow.flows.pairing import OPTIONAL, compare, failed
@@ -41,6 +41,8 @@ class SummaryMaker(Maker):
     name: str = "summarise"
 
     @job(output_schema=Summary)
-    def make(self, comparisons: Sequence[Comparison]) -> Summary:
-        """A job whose output is the `Summary`."""
+    def make(self, comparisons: Sequence[Comparison] | str) -> Summary:
+        """A job whose output is the `Summary`. Engines handle JSON far quicker than a list."""
+        if isinstance(comparisons, str):
+            comparisons = COMPARISONS.validate_json(comparisons)
         return summarise(comparisons)

@@ -1,0 +1,46 @@
+"""A campaign's structures and their figures, as files for other programs."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ase import Atoms
+
+from catflow.analysis.comparison import Comparison
+from catflow.analysis.formats import write_csv
+from catflow.analysis.statistics import FINISHED
+from catflow.analysis.tables import structure_records
+from catflow.campaigns.geometries import final_system, members_results
+from catflow.campaigns.store import Store
+from catflow.campaigns.summaries import current_comparisons
+from catflow.core.paths import home_dir, replacing, safe_name
+from catflow.datasets.output import check_output, write_structures
+from catflow.structures.convert import to_atoms
+
+
+def write_export(store: Store, names: Sequence[str], folder: Path | None = None) -> list[Path]:
+    """Write a CSV file of all structures and an extxyz file of the finished, for each campaign."""
+    folder = folder or home_dir() / "exports"
+    campaigns = current_comparisons(store, names)
+    inputs = [campaign["recipe"]["dataset"] for campaign in store.campaigns.find({}, ["recipe"])]
+    frames = {name: folder / f"{safe_name(name)}.extxyz" for name in campaigns}
+    for path in frames.values():
+        check_output(path, inputs)
+    written = []
+    for name, comparisons in campaigns.items():
+        written.append(table := frames[name].with_suffix(".csv"))
+        with replacing(table) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, structure_records({name: comparisons}))
+        if finished := [c for c in comparisons if c.status in FINISHED]:
+            write_structures(frames[name], _frames(store, name, finished))
+            written.append(frames[name])
+    return written
+
+
+def _frames(store: Store, name: str, finished: list[Comparison]) -> Iterator[Atoms]:
+    for comparison, initial, results in members_results(store, name, finished):
+        atoms = to_atoms(final_system(comparison, initial, results))
+        atoms.info["status"] = comparison.status
+        atoms.info |= {key: value for key, value in comparison if isinstance(value, int | float)}
+        if comparison.anomalies:
+            atoms.info["anomalies"] = ",".join(comparison.anomalies)
+        yield atoms
