@@ -2,38 +2,57 @@
 
     python benchmarks/preset.py is2re_val_20.lmdb WORK_FOLDER [--id 1323130]
 
-It takes hours on one core. Repeat the command to resume.
+It takes hours on one core. The input is that of `catflow inputs qe`, with the augmentation charges
+in real space: without that, one process needs 29 GB.
 """
 
 import argparse
-import time
+import os
+import subprocess
+import sys
 from pathlib import Path
 
+import ase.io
 import numpy as np
 
 from catflow.analysis.metrics import mean_absolute_error, mean_cosine
+from catflow.core import programs
 from catflow.datasets.files import read_systems
-from catflow.dft.qe.settings import qe_settings
+from catflow.dft.qe.run import KEEP_FREED_MEMORY
+
+CATFLOW = Path(sys.executable).with_name("catflow")
+
+
+def run_pw(structure: str, folder: Path) -> None:
+    """Write the input into `folder`, and run it."""
+    options = ["-o", folder.parent, "--set=qe.conv_thr=1e-5"]
+    subprocess.run([CATFLOW, "inputs", "qe", structure, *options], check=True)
+    text = (folder / "pw.in").read_text().replace("&ELECTRONS", "&ELECTRONS\n   tqr = .true.")
+    with (folder / "pw.out").open("w") as log:
+        program, env = programs.require("pw.x"), os.environ | KEEP_FREED_MEMORY
+        subprocess.run(program, input=text, text=True, stdout=log, cwd=folder, env=env, check=True)
 
 
 def main() -> None:
+    """Run pw.x unless it has run, and print the errors."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--id", default="1323130")
     options = parser.parse_args()
-    (system,) = (s for s in read_systems([options.file]) if s.id == options.id)
-    calculation = qe_settings().plan(system)
-    print(calculation.basis, f"roughly {calculation.core_hours(system):.1f} core-hours", flush=True)
-    started = time.monotonic()
-    result = calculation.single_point(system, options.folder)
-    print(f"{result.scf_iterations} SCF iterations in {time.monotonic() - started:.0f} s")
-    ours, theirs = result.forces[~system.fixed], system.forces[~system.fixed]
+    systems = read_systems([options.file])
+    index = [system.id for system in systems].index(options.id)
+    log, free = options.folder / options.id / "pw.out", ~systems[index].fixed
+    if not log.exists() or "JOB DONE" not in log.read_text():
+        run_pw(f"{options.file}@{index}", log.parent)
+    if "convergence has been achieved" not in log.read_text():
+        sys.exit("the SCF did not converge")
+    ours, theirs = ase.io.read(log).get_forces()[free], systems[index].forces[free]
     print(f"{len(ours)} free atoms; VASP's mean force component {np.abs(theirs).mean():.4f} eV/Å")
     print(f"MAE {mean_absolute_error(ours, theirs):.4f} eV/Å")
     print(f"largest error on an atom {np.linalg.norm(ours - theirs, axis=1).max():.4f} eV/Å")
     print(f"mean cosine {mean_cosine(ours, theirs):.4f}")
-    print(np.column_stack([system.numbers[~system.fixed], ours, theirs]).round(3))
+    print(np.column_stack([systems[index].numbers[free], ours, theirs]).round(3))
 
 
 if __name__ == "__main__":

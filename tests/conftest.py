@@ -22,6 +22,14 @@ def isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def projects(tmp_path, monkeypatch):
+    """jobflow-remote reads its variable only once."""
+    from jobflow_remote import SETTINGS
+
+    monkeypatch.setattr(SETTINGS, "projects_folder", str(tmp_path / "projects"))
+
+
+@pytest.fixture
 def store():
     with open_store() as opened:
         yield opened

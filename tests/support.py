@@ -1,10 +1,12 @@
 """Structures and helpers that several test modules use."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import ase.io
 import numpy as np
 import pytest
 from ase import Atoms
@@ -21,6 +23,8 @@ CATFLOW = str(Path(sys.executable).with_name("catflow"))
 # Settings at which pw.x takes about a second for `tiny_adslab`. They test the plumbing only.
 CHEAP_QE = {"ecutwfc": 12, "ecutrho": 60, "kpoint_length": 5, "conv_thr": 1e-3, "degauss": 0.05}
 CHEAP_OPTIONS = [f"--set=qe.{key}={value}" for key, value in CHEAP_QE.items()]
+# With `write_tiny_dataset`, for `catflow run` and `jf submit`.
+TINY = ("relax_and_validate", "--dataset=tiny.extxyz", "--set=relax.max_steps=1", *CHEAP_OPTIONS)
 
 SMALL_SET = GenerateRecipe(
     teacher="ase.calculators.emt:EMT",
@@ -59,6 +63,15 @@ def tiny_adslab(name, shift=0.0):
     atoms.new_array("pos_relaxed", np.array([(0, 0, 1), (0, 0, 1.8 + shift)]))
     atoms.info["id"] = name
     return atoms
+
+
+def write_tiny_dataset(count):
+    ase.io.write("tiny.extxyz", [tiny_adslab(f"s{i}", shift=0.05 * i) for i in range(count)])
+
+
+def table_row(cli, name):
+    (found,) = json.loads(cli("table", name, "--format=json")[1])
+    return found
 
 
 def fixed_indices(atoms):

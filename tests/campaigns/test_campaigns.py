@@ -1,6 +1,5 @@
 """Campaigns with real pw.x and real mongod, on structures that take pw.x a second."""
 
-import json
 import os
 import subprocess
 import time
@@ -9,7 +8,7 @@ from dataclasses import replace
 import ase.io
 import numpy as np
 import pytest
-from support import CATFLOW, CHEAP_OPTIONS, CHEAP_QE, tiny_adslab
+from support import CATFLOW, CHEAP_QE, TINY, table_row, tiny_adslab, write_tiny_dataset
 
 from catflow.campaigns import attempts, planner
 from catflow.campaigns.campaign import draft_campaign, register
@@ -26,22 +25,7 @@ from catflow.flows.pairing import compare
 from catflow.potentials.checkpoint import load_potential
 from catflow.structures.convert import from_atoms
 
-RUN = (
-    "run",
-    "relax_and_validate",
-    "--dataset=tiny.extxyz",
-    "--set=relax.max_steps=1",
-    *CHEAP_OPTIONS,
-)
-
-
-def dataset(count):
-    ase.io.write("tiny.extxyz", [tiny_adslab(f"s{i}", shift=0.05 * i) for i in range(count)])
-
-
-def row(cli, name):
-    (found,) = json.loads(cli("table", name, "--format=json")[1])
-    return found
+RUN = ("run", *TINY)
 
 
 def pw_runs():
@@ -49,22 +33,25 @@ def pw_runs():
 
 
 def test_a_campaign_computes_each_key_once(store, cli):
-    dataset(2)
+    write_tiny_dataset(2)
     assert "1 relaxations and 2 DFT calculations" in cli(*RUN, "--sample=1", "--dry-run")[1]
     assert not store.campaign_names()
     assert cli(*RUN, "--name=$where", "--sample=1")[0] == 0
-    assert (row(cli, "$where")["n"], pw_runs()) == (1, 2)
+    assert (table_row(cli, "$where")["n"], pw_runs()) == (1, 2)
 
     for _ in range(2):  # the sample grows, and then there is nothing to do
         assert cli(*RUN, "--name=$where")[0] == 0
-        assert (row(cli, "$where")["n"], pw_runs()) == (2, 4)
+        assert (table_row(cli, "$where")["n"], pw_runs()) == (2, 4)
     member = store.members.find_one({"id": "s1"})
     energies = {
         role: store.results.find_one(key).get("energy") for role, key in member["keys"].items()
     }
     view = store.database["comparisons"].find_one({"campaign": "$where", "id": "s1"})
     assert view["delta_e"] == energies["predicted"] - energies["reference"] != 0
-    assert store.summaries.find_one("$where")["mean_delta_e"] == row(cli, "$where")["mean_delta_e"]
+    assert (
+        store.summaries.find_one("$where")["mean_delta_e"]
+        == table_row(cli, "$where")["mean_delta_e"]
+    )
 
     with pytest.raises(InputError, match="exists with other settings"):
         cli(*RUN, "--name=$where", "--set=relax.max_steps=0")
@@ -76,10 +63,10 @@ def test_a_campaign_computes_each_key_once(store, cli):
 
 
 def test_an_unconverged_scf_is_retried_then_counted_as_failed(store, cli):
-    dataset(1)
+    write_tiny_dataset(1)
     hopeless = (*RUN, "--name=c", "--set=qe.electron_maxstep=2", "--set=qe.conv_thr=1e-12")
     assert cli(*hopeless)[0] == 1
-    found = row(cli, "c")
+    found = table_row(cli, "c")
     assert (found["n"], found["n_failed"], found["mean_delta_e"]) == (0, 1, None)
     assert store.results.count_documents({"kind": "single_point"}) == 0
     attempt = store.attempts.find_one({"key": store.members.find_one()["keys"]["predicted"]})
@@ -91,7 +78,7 @@ def test_an_unconverged_scf_is_retried_then_counted_as_failed(store, cli):
 
 
 def test_a_crashing_job_fails_and_is_redone_on_request(store, cli, monkeypatch):
-    dataset(1)
+    write_tiny_dataset(1)
     with monkeypatch.context() as patch:
         patch.setattr(SinglePointMaker, "compute", lambda *_: 1 / 0)
         assert cli(*RUN)[0] == 1
@@ -107,14 +94,14 @@ def test_defective_and_unreferenced_structures_are_counted_apart(store, cli):
     del bare.arrays["pos_relaxed"]
     ase.io.write("tiny.extxyz", [broken, bare])
     assert cli(*RUN, "--name=c")[0] == 1
-    found = row(cli, "c")
+    found = table_row(cli, "c")
     assert (found["n"], found["n_failed"], found["n_no_reference"], pw_runs()) == (0, 1, 1, 1)
     assert found["median_dft_fmax"] > 0
     assert "position of atom 1 is not finite" in cli("table", "--per-structure")[1]
 
 
 def test_a_killed_run_goes_on_from_where_it_was(store, cli):
-    dataset(2)
+    write_tiny_dataset(2)
     process = subprocess.Popen([CATFLOW, *RUN, "--name=c"], stderr=subprocess.DEVNULL)
     while store.results.count_documents({"kind": "single_point"}) < 2:
         assert process.poll() is None
@@ -124,7 +111,7 @@ def test_a_killed_run_goes_on_from_where_it_was(store, cli):
     assert attempts.running(store)
     before = list(store.results.find())
     assert cli(*RUN, "--name=c")[0] == 0
-    assert row(cli, "c")["n"] == 2
+    assert table_row(cli, "c")["n"] == 2
     assert all(store.results.find_one(result["_id"]) == result for result in before)
     assert store.outputs.count_documents({"output.kind": "single_point"}) == 4
     assert store.outputs.count_documents({"name": "relax"}) == 1
@@ -141,7 +128,7 @@ def small_draft(potential="starter"):
 
 
 def test_no_energy_is_paired_with_another_geometry(store, cli):
-    dataset(1)
+    write_tiny_dataset(1)
     draft = small_draft()
     register(store, draft, "c", local(store))
     member, keys = draft.members[0], draft.members[0].keys
@@ -164,11 +151,11 @@ def test_no_energy_is_paired_with_another_geometry(store, cli):
     assert RelaxationDoc(**store.results.find_one(keys["relaxation"])) == first
     redone = DFTDoc(**store.results.find_one(keys["predicted"]))
     assert redone.geometry_hash == elsewhere.geometry_hash != predicted.geometry_hash
-    assert row(cli, "c")["mean_delta_e"] == redone.energy - reference.energy
+    assert table_row(cli, "c")["mean_delta_e"] == redone.energy - reference.energy
 
 
 def test_keys_that_a_live_process_has_taken_on_are_left_alone(store):
-    dataset(1)
+    write_tiny_dataset(1)
     draft = small_draft()
     register(store, draft, "c", local(store))
     keys = draft.members[0].keys
@@ -201,7 +188,7 @@ def test_structures_that_the_potential_was_trained_on_are_left_out(tmp_path, cap
 
 
 def test_a_campaign_whose_potential_was_replaced_does_not_go_on(store, tmp_path):
-    dataset(1)
+    write_tiny_dataset(1)
     checkpoint = load_potential().force_field
     checkpoint.save(tmp_path / "model")
     register(store, small_draft(potential="model"), "c", local(store))
@@ -211,7 +198,7 @@ def test_a_campaign_whose_potential_was_replaced_does_not_go_on(store, tmp_path)
 
 
 def test_a_costly_plan_needs_confirmation(store, cli, monkeypatch):
-    dataset(1)
+    write_tiny_dataset(1)
     monkeypatch.setattr(Calculation, "core_hours", lambda *_: 600.0)
     with pytest.raises(InputError, match="confirm with --yes"):
         cli(*RUN)
@@ -219,7 +206,7 @@ def test_a_costly_plan_needs_confirmation(store, cli, monkeypatch):
 
 
 def test_a_missing_program_is_reported_before_any_work(store, cli, monkeypatch):
-    dataset(1)
+    write_tiny_dataset(1)
     monkeypatch.setenv("CATFLOW_PW_X", os.devnull)
     with pytest.raises(InputError, match="CATFLOW_PW_X"):
         cli(*RUN)

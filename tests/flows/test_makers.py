@@ -103,6 +103,15 @@ def test_a_reference_that_cannot_be_the_structures_is_refused(reference, cause):
         maker().make([atoms])
 
 
+@given(st.text(), st.integers(0, 99), st.booleans(), st.sampled_from([np.float32, float]))
+def test_a_structure_is_unpacked_exactly_as_it_was_packed(name, seed, has_reference, precision):
+    rng = np.random.default_rng(seed)
+    positions, reference = rng.normal(size=(2, 3, 2)).astype(precision).astype(float)
+    system = replace(SYSTEM, id=name, positions=positions.T, pbc=rng.random(3) < 0.5)
+    system = replace(system, reference=reference.T if has_reference else None)
+    assert SystemDoc.of(unpack(pack(system))) == SystemDoc.of(system)
+
+
 @given(st.integers(0, 1), st.integers(0, 2), st.floats(1e-5, 0.2))
 def test_any_move_of_any_atom_changes_the_geometry_hash(atom, axis, distance):
     positions = SYSTEM.positions.copy()

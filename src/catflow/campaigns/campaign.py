@@ -32,14 +32,15 @@ class Draft:
 
     recipe: Recipe
     maker: RelaxAndValidateMaker
-    default_name: str
+    name: str  # unless an unlike campaign has it
     identity: str  # a hash of the settings and the whole data set
     members: dict[int, Member]  # the selection, by position in the data set
+    ranks: dict[int, int]  # the place of each in the seed's random order
     symbols: list[str]  # the elements in it
     left_out: list[str]  # ids of structures that the potential was trained on
 
 
-def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
+def draft_campaign(recipe: Recipe, recipe_name: str, variant: str = "") -> Draft:
     """Read the data set and check everything that can be checked before any work."""
     if not recipe.dataset:
         raise InputError(f"{recipe_name}: there is no data set: give --dataset")
@@ -63,21 +64,25 @@ def draft_campaign(recipe: Recipe, recipe_name: str) -> Draft:
     members, numbers = {}, set()
     with progress_bar("Planning", len(chosen), "structures") as bar:
         for index, system in zip(sorted(chosen), listing.select(sorted(chosen)), strict=True):
-            members[index] = member = maker.member(system)
+            members[index] = member = maker.member(system, ml_reference=bool(recipe.precision))
             if member.core_hours:
                 numbers.update(system.numbers.tolist())
-            else:
-                log.warning("%s will count as failed: %s", system.label, defect(system))
+            elif problem := defect(system):
+                log.warning("%s will count as failed: %s", system.label, problem)
             bar.update()
+    if recipe.precision and not any("reference" in member.keys for member in members.values()):
+        raise InputError(f"{recipe.dataset}: --precision needs references, or --set reference=dft")
+    name = recipe.name or f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}"
     relax = replace(
         recipe.relax, potential=maker.relax_maker.potential, easy=maker.relax_maker.easy
     )
     return Draft(
         recipe=replace(recipe, relax=relax),
         maker=maker,
-        default_name=f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}",
+        name=f"{name}-{variant}" if variant else name,
         identity=digest(fingerprint, recipe.validation, listing.checksum),
         members=members,
+        ranks=dict(zip(order, range(len(order)), strict=True)),
         symbols=[chemical_symbols[number] for number in sorted(numbers)],
         left_out=list(seen.values()),
     )
@@ -89,7 +94,7 @@ def choose_name(store: Store, draft: Draft, is_users: bool) -> str:
     A campaign only grows. Under a smaller selection it would go on computing structures that
     the plan does not show.
     """
-    name = draft.recipe.name or draft.default_name
+    name = draft.name
     existing = store.campaigns.find_one({"_id": name})
     members = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
     selection = [member.id for member in draft.members.values()]
@@ -122,7 +127,7 @@ def register(store: Store, draft: Draft, name: str, engine: Document) -> None:
     if not store.campaigns.update_one(ours, {"$set": latest}).matched_count:
         raise _taken(name)
     known = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
-    _add_members(store, name, {i: m for i, m in draft.members.items() if m.id not in known})
+    _add_members(store, name, draft, {i: m for i, m in draft.members.items() if m.id not in known})
 
 
 def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
@@ -137,7 +142,7 @@ def _by_id(ids: list[str], recipe: Recipe) -> dict[int, str]:
     return {index: name for index, name in enumerate(ids) if not wanted or name in wanted}
 
 
-def _add_members(store: Store, name: str, members: dict[int, Member]) -> None:
+def _add_members(store: Store, name: str, draft: Draft, members: dict[int, Member]) -> None:
     hashes = {index: digest(member.structure) for index, member in members.items()}
     versioned = {"schema_version": SCHEMA_VERSION}
     add_missing(
@@ -146,20 +151,32 @@ def _add_members(store: Store, name: str, members: dict[int, Member]) -> None:
     )
 
     def document(index: int, member: Member) -> Document:
-        return versioned | {
-            "index": index,
-            "atoms": member.atoms,
-            "structure": hashes[index],
-            "keys": member.keys,
-            "core_hours": member.core_hours,
-            "comparison": Comparison(id=member.id, status="pending").model_dump(),
-            "joined": [0, None],  # the results that the comparison rests on, and the failure
-        }
+        return (
+            versioned
+            | _keys(member, hold_dft=bool(draft.recipe.precision))
+            | {
+                "index": index,
+                "rank": draft.ranks[index],
+                "atoms": member.atoms,
+                "structure": hashes[index],
+                "comparison": Comparison(id=member.id, status="pending").model_dump(),
+                "joined": [0, None],  # the results that the comparison rests on, and the failure
+            }
+        )
 
     add_missing(
         store.members,
         (({"campaign": name, "id": m.id}, document(i, m)) for i, m in members.items()),
     )
+
+
+def _keys(member: Member, hold_dft: bool) -> Document:
+    """What is `held` waits for `rounds.release`."""
+    if not (hold_dft and member.core_hours):
+        return {"keys": member.keys, "core_hours": member.core_hours}
+    ml = {role: key for role, key in member.keys.items() if role not in member.core_hours}
+    dft = {role: member.keys[role] for role in member.core_hours}
+    return {"keys": ml, "core_hours": {}, "held": {"keys": dft, "core_hours": member.core_hours}}
 
 
 def _taken(name: str) -> InputError:

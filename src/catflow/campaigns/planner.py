@@ -15,6 +15,7 @@ from catflow.campaigns.collect import collect
 from catflow.campaigns.engines.interface import Engine, Order, reopened
 from catflow.campaigns.join import join
 from catflow.campaigns.progress import Progress
+from catflow.campaigns.rounds import release
 from catflow.campaigns.store import UNSETTLED, Document, Store
 from catflow.campaigns.summaries import store_summary
 from catflow.core.errors import InputError
@@ -32,7 +33,7 @@ POLL_SECONDS, MAX_POLL_SECONDS = 1, 60
 
 
 class Estimate(NamedTuple):
-    """What a draft would cost."""
+    """What a draft would cost. With a precision, the DFT is that of the whole budget."""
 
     relaxations: int
     ml_jobs: int
@@ -46,20 +47,22 @@ def estimate(store: Store | None, draft: Draft, retry_failed: bool) -> Estimate:
     """Count the work in a draft; without a store, nothing is reused."""
     if store:
         collect(store)
-    members = list(draft.members.values())
+    members = [draft.members[index] for index in sorted(draft.members, key=draft.ranks.__getitem__)]
     progress = Progress(store, [member.keys for member in members])
     if retry_failed:
         progress.failures.clear()
     relaxations: dict[str, Document] = {}
     costs: dict[str, float] = {}
-    for member in members:
+    for place, member in enumerate(members):
         missing = progress.missing(member.keys)
         if member.keys["relaxation"] in missing:
             relaxations[member.keys["relaxation"]] = {"atoms": member.atoms}
-        hours = {member.keys[role]: hours for role, hours in member.core_hours.items()}
-        costs |= {key: hours[key] for key in missing if key in hours}
+        if place < (draft.recipe.budget or len(members)):
+            hours = {member.keys[role]: hours for role, hours in member.core_hours.items()}
+            costs |= {key: hours[key] for key in missing if key in hours}
     under_way = {key for m in members for key in m.keys.values() if key in progress.running}
-    ml_jobs = sum(1 for _ in _flows(relaxations.values()))
+    has_energies = any("ml_reference" in member.keys for member in members)
+    ml_jobs = sum(1 + has_energies for _ in _flows(relaxations.values()))
     counts = len(progress.stored), len(under_way)
     return Estimate(len(relaxations), ml_jobs, len(costs), sum(costs.values()), *counts)
 
@@ -78,6 +81,8 @@ def advance(store: Store, name: str, retry_failed: bool = False) -> int:
         progress = Progress(store, keys)
     join(store, name)
     remaining = sum(not progress.is_finished(own) for own in keys)
+    if not remaining and not is_cancelled and release(store, name):
+        return advance(store, name)
     if not remaining:
         store_summary(store, name)
     return 0 if is_cancelled else remaining
@@ -151,7 +156,8 @@ def _restored(
         for d in documents
     ]
     # Each job checks its own key too; this is for a clear message before anything is queued.
-    if maker.member(unpack(members[0].structure)).keys != members[0].keys:
+    now = maker.member(unpack(members[0].structure), "ml_reference" in members[0].keys).keys
+    if not members[0].keys.items() <= now.items():
         raise InputError(
             f"campaign {name!r} cannot go on, as its potential or catflow's methods have changed; "
             "`catflow run` starts a new one and reuses the results that still hold"

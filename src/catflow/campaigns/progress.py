@@ -36,7 +36,7 @@ class Progress:
     def failure(self, keys: Keys) -> str | None:
         """Why a member has no comparison, if one of its keys has failed."""
         for role, key in keys.items():
-            if key in self._failed_results:
+            if key in self._failed_results and role != "ml_reference":  # a pair can do without
                 return failure_in(role, self._failed_results[key]["reason"])
             if key in self.failures and self.state(key) == "failed":
                 return failure_in(role, self.failures[key].reason)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from catflow.analysis.published import PUBLISHED
 from catflow.campaigns.engines.resources import ClusterSettings
 from catflow.core.config import build, read_recipe
-from catflow.core.errors import InputError, require_positive
+from catflow.core.errors import InputError, require_positive, unknown
 from catflow.dft.qe import settings as qe
 from catflow.dft.vasp import settings as vasp
 from catflow.flows.dft import DFTRelaxMaker, SinglePointMaker
@@ -34,7 +35,7 @@ class RelaxSettings:
 class ValidateSettings:
     """What DFT does at the ML minimum. The limits hold for every DFT relaxation."""
 
-    code: Literal["qe", "vasp"] = "qe"
+    code: Literal["qe", "vasp", "none"] = "qe"
     continuation: Literal["none", "guided", "native"] = "none"
     fmax: float = DFTRelaxMaker.fmax
     max_steps: int = DFTRelaxMaker.max_steps
@@ -58,27 +59,47 @@ class Recipe:
     ids: list[str] = field(default_factory=list)
     sample: int | None = None
     seed: int = 0
+    precision: float | None = None
+    budget: int | None = None
+    paper: str | None = None
 
     def __post_init__(self) -> None:
-        require_positive(self, "sample")
+        require_positive(self, "sample", "precision", "budget")
+        if self.paper and self.paper not in PUBLISHED:
+            raise InputError(f"paper: {unknown('experiment', self.paper, PUBLISHED)}")
+        if self.budget and not self.precision:
+            raise InputError(
+                "a budget limits --precision; to validate a fixed number, use --sample"
+            )
+        wants_dft = (
+            self.precision or self.reference == "dft" or self.validate.continuation != "none"
+        )
+        if wants_dft and not self.dft:
+            raise InputError("a precision, a continuation or reference=dft needs a validate.code")
         if self.seed < 0:
             raise InputError(f"seed cannot be negative, but is {self.seed}")
         build(ClusterSettings, self.cluster, "cluster")
 
     @property
     def dft(self) -> Any:
-        """The settings of the code that is used."""
-        return getattr(self, self.validate.code)
+        """The settings of the code that is used, if any."""
+        return getattr(self, self.validate.code, None)
 
     @property
     def dft_label(self) -> str:
         """For tables."""
-        return self.dft.preset if self.validate.code == "qe" else f"VASP {self.dft.preset}"
+        labels = {"qe": self.qe.preset, "vasp": f"VASP {self.vasp.preset}", "none": "none"}
+        return labels[self.validate.code]
 
     @property
     def validation(self) -> tuple[Any, ...]:
         """All that the DFT results depend on, as plain values."""
-        return asdict(self.dft), self.validate.continuation, self.validate.fmax, self.reference
+        return (
+            self.dft and asdict(self.dft),
+            self.validate.continuation,
+            self.validate.fmax,
+            self.reference,
+        )
 
     def maker(self) -> RelaxAndValidateMaker:
         """The Maker with these settings."""
@@ -91,15 +112,31 @@ class Recipe:
         guide = self.relax.potential if validate.continuation == "guided" else None
         return RelaxAndValidateMaker(
             relax_maker=RelaxMaker(**asdict(self.relax)),
-            single_point_maker=SinglePointMaker(dft=self.dft),
+            single_point_maker=self.dft and SinglePointMaker(dft=self.dft),
             continuation_maker=None if validate.continuation == "none" else relaxing(guide),
             reference_maker=relaxing(None) if self.reference == "dft" else None,
         )
 
 
+def load_variants(name: str, changes: Mapping[str, Any]) -> dict[str, Recipe]:
+    """A recipe for each of its `variants`, by label. Without any, its one label is empty."""
+    variants = read_recipe(name, changes).get("variants") or {"": {}}
+    if not isinstance(variants, dict) or not all(isinstance(v, dict) for v in variants.values()):
+        raise InputError(
+            f"{name}: variants: expected lines such as `long: {{relax.max_steps: 900}}`"
+        )
+    if clash := [key for own in variants.values() for key in own if key in changes]:
+        raise InputError(f"{name}: its variants set {clash[0]}, so that cannot be changed")
+    return {
+        str(label): load_recipe(name, {**changes, **{str(key): v for key, v in own.items()}})
+        for label, own in variants.items()
+    }
+
+
 def load_recipe(name: str, changes: Mapping[str, Any]) -> Recipe:
     """Read a recipe, with values changed by their dotted keys."""
     data = read_recipe(name, changes)
+    data.pop("variants", None)
     data["qe"] = qe.preset_values(data.get("qe") or {})
     data["vasp"] = vasp.preset_values(data.get("vasp") or {})
     recipe = build(Recipe, data, name)

@@ -22,6 +22,7 @@ def describe(store: Store, name: str) -> str:
     progress = Progress(store, [member["keys"] for member in members])
     counts = Counter((r, progress.state(key)) for m in members for r, key in m["keys"].items())
     rows = [[title, *(counts[role, state] for state in STATES)] for role, title in STAGES.items()]
+    rows = [row for row in rows if any(row[1:])]
     unfinished = [member for member in members if not progress.is_finished(member["keys"])]
     lines = [
         f"{name}: {len(members) - len(unfinished)} of {len(members)} structures finished",

@@ -16,8 +16,8 @@ from tabulate import tabulate
 from catflow.core.errors import InputError
 from catflow.datasets.files import read
 from catflow.evaluation import symmetries
-from catflow.potentials.backends import Answer, AseBackend
-from catflow.potentials.calculator import GNSCalculator
+from catflow.potentials.backends import Answer
+from catflow.potentials.calculator import backend_of
 from catflow.potentials.checkpoint import Checkpoint, Potential
 from catflow.potentials.loading import PotentialLike, get_potential
 from catflow.relaxation.engine import predict_systems
@@ -138,10 +138,7 @@ class _Probe:
 
     def alters_input(self) -> bool:
         """The engine hands models copies, so this asks directly."""
-        model = self.potential.force_field
-        backend = (
-            AseBackend(GNSCalculator(model)) if isinstance(model, Checkpoint) else model.load()
-        )
+        backend = backend_of(self.potential)
         moved = [
             symmetries.other_images(s, a, self.rng)[0]
             for s, a in zip(self.systems, self.answers, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ase import Atoms
@@ -10,14 +11,15 @@ from jobflow import Flow, Job, Maker
 from catflow.core.paths import safe_name
 from catflow.flows.dft import SinglePointMaker
 from catflow.flows.documents import RelaxationDoc
-from catflow.flows.packing import Packed, pack
+from catflow.flows.packing import Packed, pack, unpack
+from catflow.flows.pairing import reference_start
 from catflow.flows.relax import RelaxMaker
 from catflow.flows.summary import CompareMaker, SummaryMaker
 from catflow.structures.checks import defect, require_sound_reference
 from catflow.structures.convert import from_many
 from catflow.structures.system import System
 
-Keys = dict[str, str]  # for the roles `relaxation`, `predicted` and `reference`
+Keys = dict[str, str]  # by role; see `STAGES`
 
 
 class Member(NamedTuple):
@@ -46,7 +48,7 @@ class RelaxAndValidateMaker(Maker):
     """A flow of one batched relaxation, two DFT jobs for each structure, and their summary.
 
     `continuation_maker` takes the place of the single point at the ML minimum, and
-    `reference_maker` that of the one at a given reference.
+    `reference_maker` that of the one at a given reference. Without any DFT Maker it only relaxes.
 
     >>> flow = RelaxAndValidateMaker().make(catflow.read("mini"))
     >>> flow.output["summary"], flow.output["comparisons"]
@@ -54,7 +56,7 @@ class RelaxAndValidateMaker(Maker):
 
     name: str = "relax and validate"
     relax_maker: RelaxMaker = field(default_factory=RelaxMaker)
-    single_point_maker: SinglePointMaker = field(default_factory=SinglePointMaker)
+    single_point_maker: SinglePointMaker | None = field(default_factory=SinglePointMaker)
     continuation_maker: SinglePointMaker | None = None
     reference_maker: SinglePointMaker | None = None
     compare_maker: CompareMaker = field(default_factory=CompareMaker)
@@ -71,8 +73,11 @@ class RelaxAndValidateMaker(Maker):
         output = {"comparisons": comparisons.output, "summary": summary.output}
         return Flow([*(task.job for task in tasks), comparisons, summary], output, name=self.name)
 
-    def member(self, system: System) -> Member:
-        """Work out a system's keys and costs. What could never be computed is an error here."""
+    def member(self, system: System, ml_reference: bool = False) -> Member:
+        """Work out a system's keys and costs. What could never be computed is an error here.
+
+        With `ml_reference`, the model's energy at a given reference is wanted too.
+        """
         self.relax_maker.networks.require_elements([system])
         if self.reference_maker:
             system = replace(system, reference=None)
@@ -82,9 +87,12 @@ class RelaxAndValidateMaker(Maker):
             sources: dict[str, str | None] = {"predicted": keys["relaxation"]}
             if self.reference_maker or system.reference is not None:
                 sources["reference"] = None
+            if ml_reference and system.reference is not None:
+                keys["ml_reference"] = self._energy_maker.key(reference_start(system))
             code = None
             for role, source in sources.items():
-                maker = self._dft_maker(role)
+                if not (maker := self._dft_maker(role)):
+                    continue
                 if maker.dft is not code:
                     code, calculation = maker.dft, maker.dft.plan(system)
                     one = calculation.core_hours(system)
@@ -104,16 +112,19 @@ class RelaxAndValidateMaker(Maker):
         `relaxations`.
         """
         batch = {m.keys["relaxation"]: m for m in members if m.keys["relaxation"] in wanted}
-        tasks = [self._relaxation(batch)] if batch else []
+        tasks = [self._ml_task("relaxation", batch)] if batch else []
         geometries = {**relaxations, **(tasks[0].outputs if batch else {})}
+        at_references = {m.keys["ml_reference"]: m for m in members if "ml_reference" in m.keys}
+        if others := {k: m for k, m in at_references.items() if k in wanted and k not in batch}:
+            tasks.append(self._ml_task("ml_reference", others))
         taken = set()
         for member in members:
             for role, core_hours in member.core_hours.items():
                 key = member.keys[role]
                 source = member.keys["relaxation"] if role == "predicted" else ""
-                if key in wanted and key not in taken:
+                if key in wanted and key not in taken and (maker := self._dft_maker(role)):
                     taken.add(key)
-                    job = self._dft_maker(role).make(member.structure, geometries.get(source), key)
+                    job = maker.make(member.structure, geometries.get(source), key)
                     job.name = f"{safe_name(member.id)} {role}"
                     parent = tasks[0].job.uuid if source in batch else None
                     tasks.append(
@@ -121,14 +132,23 @@ class RelaxAndValidateMaker(Maker):
                     )
         return tasks
 
-    def _dft_maker(self, role: str) -> SinglePointMaker:
+    def _dft_maker(self, role: str) -> SinglePointMaker | None:
         chosen = self.continuation_maker if role == "predicted" else self.reference_maker
         return chosen or self.single_point_maker
 
-    def _relaxation(self, batch: Mapping[str, Member]) -> Task:
+    @cached_property
+    def _energy_maker(self) -> RelaxMaker:
+        """A relaxation of no steps."""
+        potential = self.relax_maker.potential
+        return RelaxMaker("ML energies", potential, protocol="mlff", max_steps=0)
+
+    def _ml_task(self, role: str, batch: Mapping[str, Member]) -> Task:
+        maker, structures = self.relax_maker, [member.structure for member in batch.values()]
+        if role == "ml_reference":
+            maker = self._energy_maker
+            structures = [pack(reference_start(unpack(packed))) for packed in structures]
         # The job copies its Maker, and this one holds no networks yet.
-        job = replace(self.relax_maker).make(
-            [member.structure for member in batch.values()], self.relax_maker.fingerprint
-        )
-        outputs = {key: job.output.relaxations[index] for index, key in enumerate(batch)}
-        return Task(job, "relaxation", outputs, sum(member.atoms for member in batch.values()))
+        job = replace(maker).make(structures, maker.fingerprint)
+        results = job.output.relaxations  # only once: jobflow builds a JSON schema each time
+        outputs = {key: results[index] for index, key in enumerate(batch)}
+        return Task(job, role, outputs, sum(member.atoms for member in batch.values()))

@@ -8,9 +8,7 @@ from ase import Atoms
 from ase.calculators.calculator import Calculator, all_changes
 
 from catflow.core.errors import InputError
-from catflow.potentials.backends import AseBackend, Backend
-from catflow.potentials.calculator import GNSCalculator
-from catflow.potentials.checkpoint import Checkpoint
+from catflow.potentials.calculator import backend_of
 from catflow.potentials.loading import get_potential
 from catflow.structures.convert import as_given
 from catflow.structures.system import Energy, System
@@ -23,10 +21,8 @@ class Teacher(Calculator):
 
     def __init__(self, potential: str | Path) -> None:
         super().__init__()
-        self._model = model = get_potential(potential).force_field
-        self._backend: Backend = (
-            AseBackend(GNSCalculator(model)) if isinstance(model, Checkpoint) else model.load()
-        )
+        found = get_potential(potential)
+        self._model, self._backend = found.force_field, backend_of(found)
 
     def calculate(
         self, atoms: Atoms | None = None, properties: Any = None, system_changes: Any = all_changes

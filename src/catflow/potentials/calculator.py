@@ -12,8 +12,9 @@ from ase.constraints import FixAtoms
 
 from catflow.core.errors import InputError
 from catflow.core.hashing import digest
+from catflow.potentials.backends import AseBackend, Backend
 from catflow.potentials.batch import prepare, shape_for, stack
-from catflow.potentials.checkpoint import Checkpoint, load_potential
+from catflow.potentials.checkpoint import Checkpoint, Potential, load_potential
 from catflow.potentials.compilation import enable_compilation_cache
 from catflow.potentials.gns import predict
 from catflow.structures.checks import malformation
@@ -74,3 +75,9 @@ class GNSCalculator(Calculator):
         self.checkpoint.require_elements([system])
         self._known = {identity: system}
         return system
+
+
+def backend_of(potential: Potential) -> Backend:
+    """The force field of any potential, loaded and ready to be asked."""
+    model = potential.force_field
+    return AseBackend(GNSCalculator(model)) if isinstance(model, Checkpoint) else model.load()

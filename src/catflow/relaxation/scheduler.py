@@ -141,7 +141,7 @@ def _run_batches(
                 frames[index].append(Frame(before[slot, : batch.size[slot]].copy(), energy[slot]))
         for slot in [slot for slot in occupants if status[slot] != RUNNING]:
             size, batch.size[slot] = batch.size[slot], 0
-            vectors = displacement[slot, :size].copy(), forces[slot, :size].copy()
+            moved, last = displacement[slot, :size].copy(), forces[slot, :size].copy()
             index = occupants.pop(slot)
             ending = float(energy[slot]), loop.reasons.get(index), frames.pop(index, [])
-            yield index, Stop(status[slot], int(steps[slot]), *vectors, *ending)
+            yield index, Stop(status[slot], int(steps[slot]), moved, last, *ending)

@@ -56,7 +56,7 @@ class Engine(ABC):
         self.close()
 
     @abstractmethod
-    def check(self, code: "Code", symbols: Sequence[str]) -> None:
+    def check(self, code: "Code | None", symbols: Sequence[str]) -> None:
         """Raise an `InputError` if its workers could not run this code on these elements."""
 
     @abstractmethod

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fireworks import Firework, LaunchPad, Workflow, fw_config
-from fireworks.utilities.fw_serializers import load_object
+from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
 from monty.json import MontyEncoder
 from pymongo.errors import ConfigurationError
 
@@ -71,7 +71,7 @@ class FireWorksEngine(QueueEngine):
         adapter = self._adapter(wanted.kind)
         if adapter.get("_fw_q_type") != "SLURM":
             return None
-        return load_object(adapter | self._resources(wanted)).get_script_str(".")
+        return CommonAdapter.from_dict(adapter | self._resources(wanted)).get_script_str(".")
 
     def prelude(self) -> str | None:
         """The CPU worker's `pre_rocket`."""

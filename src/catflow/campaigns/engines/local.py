@@ -35,9 +35,10 @@ class LocalEngine(Engine):
         # Only this machine can reach a private server, so its name must have changed.
         self.handover_seconds = 1e9 if store.is_shared else 0
 
-    def check(self, code: "Code", symbols: Sequence[str]) -> None:
+    def check(self, code: "Code | None", symbols: Sequence[str]) -> None:
         """The code must be on this machine."""
-        code.check(symbols)
+        if code:
+            code.check(symbols)
 
     def submit(self, order: Order) -> None:
         """Run the jobs, and collect each as it ends."""
@@ -107,7 +108,7 @@ def run_job(store: Store, campaign: str, job: "Job") -> Any:
 
 def _report(name: str, output: Any) -> None:
     if hasattr(output, "relaxations"):
-        log.info("Relaxed %d structures", len(output.relaxations))
+        log.info("%s: %d structures", name, len(output.relaxations))
     elif output.status == "converged":
         log.info("%s: %.3f eV in %.0f s", name, output.energy, output.run["seconds"])
     else:

@@ -17,6 +17,7 @@ from catflow.campaigns.engines.resources import ClusterSettings, Kind, Request, 
 from catflow.core.config import build
 from catflow.core.errors import InputError, unknown
 from catflow.dft.interface import Code
+from catflow.flows.stages import ML_ROLES
 
 
 class QueueEngine(Engine):
@@ -77,10 +78,10 @@ class QueueEngine(Engine):
             if script and (refusal := slurm.refusal(script)):
                 raise InputError(f"Slurm would refuse the jobs of worker {name!r}: {refusal}")
 
-    def check(self, code: Code, symbols: Sequence[str]) -> None:
+    def check(self, code: Code | None, symbols: Sequence[str]) -> None:
         """The workers, and the DFT code in a CPU job's environment, as seen from here."""
         self.check_workers()
-        if self.cluster.check_programs and (prelude := self.prelude()) is not None:
+        if code and self.cluster.check_programs and (prelude := self.prelude()) is not None:
             try:
                 with _environment_after(prelude):
                     code.check(symbols)
@@ -93,7 +94,7 @@ class QueueEngine(Engine):
 
 def kind_of(role: str) -> Kind:
     """Which worker a job of this role goes to."""
-    return "gpu" if role == "relaxation" else "cpu"
+    return "gpu" if role in ML_ROLES else "cpu"
 
 
 @contextmanager

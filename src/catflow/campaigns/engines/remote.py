@@ -1,6 +1,7 @@
 """The jobflow-remote engine."""
 
 import logging
+import warnings
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -88,7 +89,9 @@ class RemoteEngine(QueueEngine):
             }
         jobs: list[Any] = [task.job for task in order.tasks]
         flow = Flow(jobs, name=campaign["campaign"], uuid=order.flow, metadata=campaign)
-        self.controller.add_flow(flow, self.worker("cpu"), allow_external_references=True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Some jobs are not connected")
+            self.controller.add_flow(flow, self.worker("cpu"), allow_external_references=True)
 
     def prepare(self) -> None:
         """Do what `jf admin reset` does if the queue has never been used, and add indexes."""

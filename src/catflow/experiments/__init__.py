@@ -1,0 +1,1 @@
+"""Measurements of a potential that need no campaign. A recipe names one under `experiment`."""
