@@ -98,10 +98,12 @@ def main(repeats: int = 4000) -> None:
             *(100 * fixed_size(draw, n, repeats) for n in sizes),
             100 * of_median(draw, 500, repeats),
             100 * fixed_size(draw, 500, repeats // 4, percentile_bootstrap),
+            100 * fixed_size(draw, 100, repeats // 4),
         ]
         for name, draw in SHAPES.items()
     ]
-    headers = ["ΔE", *(f"n = {n}" for n in sizes), "median, 500", "percentile bootstrap, 500"]
+    headers = ["ΔE", *(f"n = {n}" for n in sizes), "median, 500"]
+    headers += ["percentile bootstrap, 500", "n = 100"]
     print(tabulate(rows, headers, "pipe", floatfmt=".1f"), end="\n\n", flush=True)
     rows = []
     for name, draw in SHAPES.items():

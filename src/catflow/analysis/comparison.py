@@ -39,11 +39,6 @@ class Comparison(BaseModel):
     hamiltonian: str | None = None  # a hash of the settings of `dft_energy`
 
     @property
-    def n_anomalies(self) -> int:
-        """How many of the four flags are raised."""
-        return len(self.anomalies)
-
-    @property
     def outcome(self) -> str:
         """For a table: why it failed, or its anomalies, or else its status."""
         return self.reason or " ".join(self.anomalies) or self.status

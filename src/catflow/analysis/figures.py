@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from catflow.analysis.columns import Columns
+from catflow.analysis.intervals import ROUGH_BELOW
 from catflow.analysis.rows import Row
 from catflow.analysis.statistics import MARGIN, By, Distribution, Summary
 
@@ -125,7 +126,7 @@ def _histogram(axes: Axes, delta_e: np.ndarray) -> None:
 
 
 def _scatter(axes: Axes, pairs: Columns, field: str, label: str) -> None:
-    x, y, flagged = pairs[field], pairs["delta_e"], pairs["n_anomalies"] > 0
+    x, y, flagged = pairs[field], pairs["delta_e"], pairs.is_anomalous
     dense = len(pairs) > MANY
     look = {"ms": 1.5, "alpha": 0.3, "mew": 0, "rasterized": True} if dense else {"ms": 4}
     axes.axhspan(-MARGIN, MARGIN, color=GREEN, alpha=0.15, lw=0)
@@ -170,8 +171,8 @@ def _breakdown(summary: Summary, by: By) -> Iterator[Plot]:
     shown = sorted(groups[:MAX_GROUPS], key=lambda g: g.mean_delta_e or 0)
     if len(groups) > 1:
         which = f", for the {MAX_GROUPS} commonest" if len(groups) > MAX_GROUPS else ""
-        entries = [(f"{g.name} ({g.n:,})", g, GREY if g.rough else BLUE) for g in shown]
-        rough = " Grey intervals are rough." if any(g.rough for g in shown) else ""
+        entries = [(f"{g.name} ({g.n:,})", g, GREY if g.n < ROUGH_BELOW else BLUE) for g in shown]
+        rough = " Grey ones are rough." if any(g.n < ROUGH_BELOW for g in shown) else ""
         caption = f"Mean ΔE by {by}{which}, with the number of pairs.{rough}"
         yield _forest(f"by_{by}", caption, entries, HEIGHT)
 

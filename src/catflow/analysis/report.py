@@ -17,7 +17,7 @@ from catflow.analysis.figures import Plot, Trace, campaign_plots, overview
 from catflow.analysis.formats import Table
 from catflow.analysis.paired import against_the_first
 from catflow.analysis.rows import Row, verdict
-from catflow.analysis.statistics import MARGIN, VALIDATED
+from catflow.analysis.statistics import BREAKDOWNS, MARGIN, VALIDATED
 
 WORST = 3  # structures drawn for each campaign
 MAX_CAUSES, EXAMPLES = 30, 5
@@ -46,7 +46,7 @@ def worst_of(comparisons: Sequence[Comparison]) -> list[Comparison]:
     validated = Columns(comparisons).with_status(*VALIDATED)
     pairs = validated.with_status("compared")
     chosen, field = (pairs, "delta_e") if len(pairs) else (validated, "dft_fmax")
-    return chosen.where((-chosen[field]).argsort(kind="stable")[:WORST]).items
+    return chosen.where((-chosen[field]).argsort(kind="stable")[:WORST]).comparisons()
 
 
 def draw(chapters: Sequence[Chapter]) -> Plots:
@@ -68,16 +68,14 @@ def page(chapters: Sequence[Chapter], plots: Plots) -> str:
     environment.filters |= {"data_uri": _data_uri, "verdict": verdict}
     rows = [chapter.row for chapter in chapters]
     campaigns = {chapter.row.campaign: chapter.comparisons for chapter in chapters}
+    breakdowns = {f"By {by}": tables.group_table(rows, by) for by in BREAKDOWNS}
     return environment.get_template("report.html").render(
         chapters=chapters,
         plots=plots,
         margin=MARGIN,
         written=datetime.now(UTC),
-        tables={"Summary": tables.main_table(rows)}
-        | _paired(campaigns)
-        | tables.detail_tables(rows),
-        folded=_outliers(rows)
-        | {f"By {by}": tables.group_table(rows, by) for by in ("adsorbate", "element")},
+        tables={"Summary": tables.main_table(rows)} | _paired(campaigns),
+        folded=tables.detail_tables(rows) | breakdowns | _outliers(rows),
         failures=_failures(campaigns),
         structures=_structures(campaigns),
     )

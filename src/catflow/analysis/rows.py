@@ -90,7 +90,7 @@ def _on_average(s: Summary) -> str:
     if not s.estimate:
         return "One pair gives no interval."
     if s.estimate.low <= 0 <= s.estimate.high:
-        return "On average, DFT cannot tell the predicted structures from the references."
+        return "The mean difference in energy is not significant."
     side = "lower" if s.estimate.high < 0 else "higher"
     doubt = ", though so few pairs give only a rough interval" if s.rough else ""
     return f"On average, the predicted structures are {side} in energy{doubt}."

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from itertools import chain
+from typing import Any, Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel
@@ -21,6 +22,7 @@ VALIDATED = ("compared", "no_reference")
 FINISHED = (*VALIDATED, "not_validated")
 
 By = Literal["adsorbate", "element"]
+BREAKDOWNS: tuple[By, ...] = get_args(By)
 Sample = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]  # as `estimate_mean` takes it
 
 
@@ -100,24 +102,22 @@ class Summary(Figures):
     breakdowns: dict[By, list[Group]] = {}
 
 
-def summarise(
-    comparisons: Sequence[Comparison], by: Sequence[By] = ("adsorbate", "element")
-) -> Summary:
+def summarise(comparisons: Sequence[Comparison], by: Sequence[By] = BREAKDOWNS) -> Summary:
     """All figures, with the breakdowns named in `by`."""
     every = Columns(comparisons)
-    finished, statuses = every.with_status(*FINISHED), Counter(c.status for c in comparisons)
+    finished, statuses = every.with_status(*FINISHED), Counter(every.raw("status"))
     figures = _figures(every, _sample(every))
     # DFT is only tried once the relaxation has ended well.
     relaxed = every.has("relaxation_status", "converged", "max_steps")
     dft_failed = len(every.where(relaxed).with_status("failed"))
     tried = figures["n_validated"] + dft_failed
-    anomalies = Counter(name for c in finished.items for name in c.anomalies)
+    anomalies = Counter(chain.from_iterable(finished.raw("anomalies")))
     return Summary(
         **figures,
         **{f"n_{s}": statuses[s] for s in ("failed", "pending", "no_reference", "not_validated")},
         n_max_steps=finished.has("relaxation_status", "max_steps").sum(),
         dft_convergence_rate=figures["n_validated"] / tried if tried else None,
-        device=", ".join(sorted({c.device for c in finished.items if c.device})) or None,
+        device=", ".join(sorted(set(finished.raw("device")) - {None})) or None,
         share_bounds=_share_bounds(figures, statuses, dft_failed),
         anomalies={name: anomalies[name] for name in ANOMALIES},
         outliers=_outliers(every),
@@ -179,7 +179,7 @@ def _figures(chosen: Columns, sample: Sample) -> dict[str, Any]:
 
 
 def _anomaly_free(every: Columns) -> Figures:
-    clean = every.where(every["n_anomalies"] == 0)
+    clean = every.where(~every.is_anomalous)
     # A continuation can change the flags, and then the validated are no fair sample of the rest.
     return Figures(**_figures(clean, _sample(clean, not every.known("dft_steps").size)))
 
@@ -197,20 +197,20 @@ def _share_bounds(
 
 
 def _outliers(every: Columns) -> list[Outlier]:
-    pairs = _pairs(every).items
+    ids, sample = _pairs(every).raw("id"), _sample(every)
     return [
-        Outlier(id=pairs[index].id, delta_e=pairs[index].delta_e, variance_share=share)
-        for index, share in outliers(*_sample(every))
+        Outlier(id=ids[index], delta_e=sample[0][index], variance_share=share)
+        for index, share in outliers(*sample)
     ]
 
 
 def _groups(every: Columns, by: By) -> list[Group]:
     indices = defaultdict(list)
-    for index, c in enumerate(every.items):
-        if c.status != "pending":
-            for name in c.elements if by == "element" else [c.adsorbate or "none"]:
-                indices[name].append(index)
-    return [_group(name, every.where(indices[name])) for name in sorted(indices)]
+    ended = every.where(~every.has("status", "pending"))
+    for index, own in enumerate(ended.raw("elements" if by == "element" else by)):
+        for name in own if by == "element" else [own or "none"]:
+            indices[name].append(index)
+    return [_group(name, ended.where(indices[name])) for name in sorted(indices)]
 
 
 def _group(name: str, chosen: Columns) -> Group:

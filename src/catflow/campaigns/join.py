@@ -1,12 +1,11 @@
 """Making each member's comparison from its stored results."""
 
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import Any
 
 from pymongo import UpdateOne
 
-from catflow.analysis.comparison import Comparison
+from catflow.analysis.comparison import COMPARISONS, Comparison
 from catflow.campaigns.progress import Keys, Progress
 from catflow.campaigns.store import UNSETTLED, Document, Store
 from catflow.core.chunks import chunks
@@ -37,9 +36,12 @@ def join(store: Store, campaign: str) -> None:
 
 def comparisons(store: Store, campaign: str) -> list[Comparison]:
     """The campaign's comparisons as of the last `join`, in the order of its data set."""
-    members = store.members.find({"campaign": campaign}, ["comparison", "index"])
-    found = [(member["index"], Comparison(**member["comparison"])) for member in members]
-    return [comparison for _, comparison in sorted(found, key=itemgetter(0))]
+    members = store.members.find({"campaign": campaign}, {"comparison": 1, "index": 1, "_id": 0})
+    found: dict[int, Comparison] = {}
+    for chunk in chunks(members, 1000):
+        parsed = COMPARISONS.validate_python([member["comparison"] for member in chunk])
+        found.update(zip((member["index"] for member in chunk), parsed, strict=True))
+    return [found[index] for index in sorted(found)]
 
 
 def documents(keys: Keys, stored: Mapping[str, Document]) -> dict[str, Any]:

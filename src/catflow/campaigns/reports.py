@@ -11,7 +11,7 @@ from catflow.analysis.drawings import Case
 from catflow.analysis.figures import style
 from catflow.analysis.report import Chapter, Plots
 from catflow.analysis.rows import Row
-from catflow.analysis.statistics import FINISHED
+from catflow.analysis.statistics import BREAKDOWNS, FINISHED
 from catflow.campaigns.geometries import final_system, members_results
 from catflow.campaigns.store import Document, Store
 from catflow.campaigns.summaries import current_comparisons, summary_rows
@@ -38,7 +38,7 @@ def write_report(
     if not (campaigns := current_comparisons(store, names)):
         raise InputError("there are no campaigns yet; try `catflow demo`")
     path = path or home_dir() / "reports" / f"{safe_name('+'.join(campaigns))}.html"
-    rows = summary_rows(store, campaigns, ("adsorbate", "element"))
+    rows = summary_rows(store, campaigns, BREAKDOWNS)
     chapters = [_chapter(store, row, campaigns[row.campaign]) for row in rows]
     with style(), replacing(path) as scratch:
         plots = report.draw(chapters)

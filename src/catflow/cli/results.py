@@ -1,13 +1,19 @@
 """`catflow table`, `report` and `export`."""
 
+import gc
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from catflow.cli.options import Campaigns
 from catflow.core.errors import InputError
+
+if TYPE_CHECKING:
+    from catflow.campaigns.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +41,9 @@ def table(
         raise InputError("--paired needs two or more campaigns, the baseline first")
     from catflow.analysis import tables
     from catflow.analysis.paired import against_the_first
-    from catflow.campaigns.store import existing_store
     from catflow.campaigns.summaries import current_comparisons, summary_rows
 
-    with existing_store() as store:
+    with _reading() as store:
         found = current_comparisons(store, campaigns or [])
         if per_structure:
             print(tables.structure_table(found, style))
@@ -65,9 +70,8 @@ def report(
 ) -> None:
     """Write one HTML page that opens offline, and print its path."""
     from catflow.campaigns.reports import figure_folder, write_report
-    from catflow.campaigns.store import existing_store
 
-    with existing_store() as store:
+    with _reading() as store:
         path = write_report(store, campaigns or [], output, figures)
     if figures:
         log.info("The figures are in %s", figure_folder(path))
@@ -83,11 +87,23 @@ def export(
 ) -> None:
     """Write each structure's figures as CSV and its final geometry as extxyz."""
     from catflow.campaigns.export import write_export
-    from catflow.campaigns.store import existing_store
 
-    with existing_store() as store:
+    with _reading() as store:
         for path in write_export(store, campaigns or [], output):
             print(path)
+
+
+@contextmanager
+def _reading() -> Iterator["Store"]:
+    """The store. Comparisons hold no cycles, and searching them for any doubles a table's time."""
+    from catflow.campaigns.store import existing_store
+
+    gc.disable()
+    try:
+        with existing_store() as store:
+            yield store
+    finally:
+        gc.enable()
 
 
 COMMANDS = (table, report, export)
