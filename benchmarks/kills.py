@@ -23,7 +23,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from servers import wait_for
 from support import TINY, write_tiny_dataset
 
-from catflow.campaigns.collect import collect
 from catflow.campaigns.mongod import PrivateServer
 from catflow.campaigns.store import Store, open_store
 from catflow.core.paths import home_dir
@@ -67,7 +66,7 @@ def interrupted(store: Store, engine: str, victim: str, rng: random.Random) -> l
         finished = rng.randrange(JOBS)
         wait_for(lambda: store.outputs.count_documents({}) >= finished, 300)
         time.sleep(rng.uniform(0, 1.5))
-        collect(store)
+        call("catflow", "status")  # which collects
         stored = list(store.results.find())
         if victim == "worker":
             wait_for(lambda: workers() or store.outputs.count_documents({}) == JOBS)
