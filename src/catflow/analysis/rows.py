@@ -1,5 +1,6 @@
 """A campaign as tables see it, and what has to be said of it in words."""
 
+from pathlib import PurePath
 from typing import NamedTuple
 
 from catflow.analysis.formats import Record
@@ -16,14 +17,19 @@ class Row(NamedTuple):
     campaign: str
     dft: str  # the preset
     summary: Summary
-    split: str = ""  # the data set's name
+    dataset: str = ""  # a name or a path
     paper: str | None = None  # the published experiment that it repeats
     precision: float | None = None  # eV: the half-width that was asked for
 
     @property
+    def split(self) -> str:
+        """The data set's name."""
+        return PurePath(self.dataset).name
+
+    @property
     def published(self) -> Figures | None:
         """The figures to show beside ours."""
-        return published(self.paper, self.split)
+        return published(self.paper, self.dataset)
 
 
 def flat(figures: Record) -> Record:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from catflow.analysis.comparison import COMPARISONS, Comparison
 from catflow.analysis.rows import Row
@@ -34,7 +33,7 @@ def summary_rows(
         campaign = store.campaign(name)
         recipe = campaign["recipe"]
         asked = {key: recipe.get(key) for key in ("paper", "precision")}
-        rows.append(Row(name, campaign["dft"], summary, Path(recipe["dataset"]).name, **asked))
+        rows.append(Row(name, campaign["dft"], summary, recipe["dataset"], **asked))
     return rows
 
 
