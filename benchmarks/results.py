@@ -136,13 +136,20 @@ def main(pairs: int = 100_000) -> None:
         os.environ["CATFLOW_HOME"] = home
         with open_store() as store:
             store_campaign(store, "big", simulated(pairs, pairs // 20))
-        for state in ("no stored summary", "stored summary"):
-            for arguments in (["table"], ["table", "--by=element"], ["report"]):
-                print(f"{state:18} {' '.join(arguments):19}", measure(command(*arguments)))
-            with open_store() as store:
-                start = time.process_time()
-                store_summary(store, "big")
-                print(f"storing the summary: {time.process_time() - start:.1f} core-s")
+        _measure_commands("no stored summary")
+        with open_store() as store:
+            start = time.process_time()
+            store_summary(store, "big")
+            print(f"storing the summary: {time.process_time() - start:.1f} core-s")
+        _measure_commands("stored summary")
+
+
+def _measure_commands(state: str) -> None:
+    for name in ("table", "report"):
+        before = os.times().children_system
+        cost = measure(command(name))
+        kernel = os.times().children_system - before
+        print(f"{state:18} {name:7} {cost}, and {kernel:.2f} core-s in the kernel", flush=True)
 
 
 if __name__ == "__main__":

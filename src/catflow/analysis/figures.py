@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from catflow.analysis.columns import Columns
 from catflow.analysis.intervals import ROUGH_BELOW
@@ -128,11 +130,10 @@ def _histogram(axes: Axes, delta_e: np.ndarray) -> None:
 def _scatter(axes: Axes, pairs: Columns, field: str, label: str) -> None:
     x, y, flagged = pairs[field], pairs["delta_e"], pairs.is_anomalous
     dense = len(pairs) > MANY
-    look = {"ms": 1.5, "alpha": 0.3, "mew": 0, "rasterized": True} if dense else {"ms": 4}
+    look: dict[str, Any] = {"s": 2, "alpha": 0.3, "rasterized": True} if dense else {"s": 20}
     axes.axhspan(-MARGIN, MARGIN, color=GREEN, alpha=0.15, lw=0)
-    for which, name, colour in ((~flagged, "anomaly-free", BLUE), (flagged, "anomalous", ORANGE)):
-        if which.any():
-            axes.plot(x[which], y[which], "o", color=colour, label=name, **look)
+    # In one go, since the kind that was drawn last would seem to be the commoner.
+    axes.scatter(x, y, c=to_rgba_array([BLUE, ORANGE])[flagged.astype(int)], lw=0, **look)
     if dense:
         axes.set(xlim=_bulk(pairs.known(field)), ylim=_bulk(pairs.known("delta_e")))
     if field == "rmsd":
@@ -142,9 +143,8 @@ def _scatter(axes: Axes, pairs: Columns, field: str, label: str) -> None:
     axes.set(xlabel=label, ylabel=DELTA_E)
     if flagged.any():
         place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
-        legend = axes.legend(ncols=2, markerscale=3 if dense else 1, handletextpad=0, **place)
-        for handle in filter(None, legend.legend_handles):
-            handle.set_alpha(1)
+        marks = [Line2D([], [], ls="", marker="o", ms=4, color=c) for c in (BLUE, ORANGE)]
+        axes.legend(marks, ["anomaly-free", "anomalous"], ncols=2, handletextpad=0, **place)
 
 
 def _cumulative(axes: Axes, values: np.ndarray, label: str) -> None:
