@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import psutil
 from ase.data import chemical_symbols
 from processes import command, measure
 
@@ -131,7 +132,7 @@ def store_campaign(store: Store, name: str, comparisons: list[Comparison], **rec
 
 
 def main(pairs: int = 100_000) -> None:
-    """Each command starts the private database, and stops it again."""
+    """Each command finds the database newly started; mongod's time includes that start."""
     with TemporaryDirectory() as home:
         os.environ["CATFLOW_HOME"] = home
         with open_store() as store:
@@ -146,10 +147,13 @@ def main(pairs: int = 100_000) -> None:
 
 def _measure_commands(state: str) -> None:
     for name in ("table", "report"):
-        before = os.times().children_system
-        cost = measure(command(name))
-        kernel = os.times().children_system - before
-        print(f"{state:18} {name:7} {cost}, and {kernel:.2f} core-s in the kernel", flush=True)
+        with open_store() as store:
+            before = os.times().children_system
+            cost = measure(command(name))
+            kernel = os.times().children_system - before
+            server = psutil.Process(store.database.command("serverStatus")["pid"]).cpu_times()
+        others = f"{kernel:.2f} core-s in the kernel, {server.user + server.system:.2f} in mongod"
+        print(f"{state:18} {name:7} {cost}; {others}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Comparisons as arrays, so that a hundred thousand of them are quick to slice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from copy import copy
 from itertools import chain
-from operator import attrgetter
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,14 @@ FIELDS = tuple(Comparison.model_fields)
 class Columns:
     """A selection of comparisons. Each array is made once, for all selections together."""
 
-    def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        values = chain.from_iterable(map(attrgetter(*FIELDS), comparisons))
-        table = np.fromiter(values, object, len(comparisons) * len(FIELDS))
-        self._raw = dict(zip(FIELDS, table.reshape(-1, len(FIELDS)).T, strict=True))
+    def __init__(self, comparisons: Iterable[Comparison | dict[str, Any]]) -> None:
+        """They may be given as they are stored, which spares making each of them."""
+        records = (c if isinstance(c, dict) else vars(c) for c in comparisons)
+        values = np.fromiter(chain.from_iterable(map(itemgetter(*FIELDS), records)), object)
+        table = values.reshape(-1, len(FIELDS))
+        self._raw = dict(zip(FIELDS, table.T, strict=True))
         self._made: dict[tuple[str, ...], np.ndarray] = {}
-        self._comparisons, self._indices = comparisons, np.arange(len(comparisons))
+        self._indices = np.arange(len(table))
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -59,7 +62,7 @@ class Columns:
 
     def comparisons(self) -> list[Comparison]:
         """The selected comparisons themselves."""
-        return [self._comparisons[index] for index in self._indices.tolist()]
+        return [Comparison(**{f: own[i] for f, own in self._raw.items()}) for i in self._indices]
 
     def _once(self, key: tuple[str, ...], make: Callable[[], np.ndarray]) -> np.ndarray:
         if key not in self._made:

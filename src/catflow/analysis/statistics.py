@@ -102,9 +102,11 @@ class Summary(Figures):
     breakdowns: dict[By, list[Group]] = {}
 
 
-def summarise(comparisons: Sequence[Comparison], by: Sequence[By] = BREAKDOWNS) -> Summary:
+def summarise(
+    comparisons: Sequence[Comparison] | Columns, by: Sequence[By] = BREAKDOWNS
+) -> Summary:
     """All figures, with the breakdowns named in `by`."""
-    every = Columns(comparisons)
+    every = comparisons if isinstance(comparisons, Columns) else Columns(comparisons)
     finished, statuses = every.with_status(*FINISHED), Counter(every.raw("status"))
     figures = _figures(every, _sample(every))
     # DFT is only tried once the relaxation has ended well.

@@ -5,6 +5,7 @@ from typing import Any
 
 from pymongo import UpdateOne
 
+from catflow.analysis.columns import Columns
 from catflow.analysis.comparison import COMPARISONS, Comparison
 from catflow.campaigns.progress import Keys, Progress
 from catflow.campaigns.store import UNSETTLED, Document, Store
@@ -42,6 +43,12 @@ def comparisons(store: Store, campaign: str) -> list[Comparison]:
         parsed = COMPARISONS.validate_python([member["comparison"] for member in chunk])
         found.update(zip((member["index"] for member in chunk), parsed, strict=True))
     return [found[index] for index in sorted(found)]
+
+
+def columns(store: Store, campaign: str) -> Columns:
+    """The same in any order, in far less time and memory."""
+    members = store.members.find({"campaign": campaign}, {"comparison": 1, "_id": 0})
+    return Columns(member["comparison"] for member in members.batch_size(2000))
 
 
 def documents(keys: Keys, stored: Mapping[str, Document]) -> dict[str, Any]:

@@ -35,27 +35,27 @@ def table(
     ] = False,
 ) -> None:
     """Print the campaigns' figures, with 95 % intervals."""
+    names = campaigns or []
     if sum(map(bool, (full, by, paired, per_structure))) > 1:
         raise InputError("give only one of --full, --by, --paired and --per-structure")
-    if paired and len(set(campaigns or [])) < 2:
+    if paired and len(set(names)) < 2:
         raise InputError("--paired needs two or more campaigns, the baseline first")
     from catflow.analysis import tables
     from catflow.analysis.paired import against_the_first
-    from catflow.campaigns.summaries import current_comparisons, summary_rows
+    from catflow.campaigns.summaries import current_comparisons, current_rows
 
     with _reading() as store:
-        found = current_comparisons(store, campaigns or [])
         if per_structure:
-            print(tables.structure_table(found, style))
+            print(tables.structure_table(current_comparisons(store, names), style))
         elif paired:
-            baseline, others = against_the_first(found)
+            baseline, others = against_the_first(current_comparisons(store, names))
             if not any(other.n for other in others.values()):
                 raise InputError(f"no validated structure of {baseline!r} has a counterpart")
             print(tables.paired_table(baseline, others, style))
         elif by:
-            print(tables.breakdown_table(summary_rows(store, found, [by]), by, style))
+            print(tables.breakdown_table(current_rows(store, names, [by]), by, style))
         else:
-            print(tables.summary_table(summary_rows(store, found), style, full))
+            print(tables.summary_table(current_rows(store, names), style, full))
 
 
 def report(
