@@ -20,6 +20,7 @@ H2 = from_atoms(tiny_adslab("H2"))
 STRETCHED = from_atoms(tiny_adslab("H2", shift=0.2))
 RUN = Path("run")
 SCRATCH = "scratch/pwscf.save"
+KILL, STOP = "kill -9 $!", "touch scratch/pwscf.EXIT"
 
 
 def plan(**changes):
@@ -61,9 +62,10 @@ def sabotage(tmp_path, monkeypatch):
     return install
 
 
-def killed_at(pattern, count=1):
+def after(pattern, count, action):
+    """Shell code that runs pw.x, and acts once its log has `count` such lines."""
     is_early = f"kill -0 $! && [ $(grep -c '{pattern}' pw.out) -lt {count} ]"
-    return f"$PW & while {is_early}; do sleep 0.01; done; kill -9 $!; wait $!"
+    return f"$PW & while {is_early}; do sleep 0.01; done; {action}; wait $!"
 
 
 def from_wavefunctions(writer):
@@ -79,7 +81,7 @@ SABOTAGES = {
     "scf_diverged": f"{setting('ELECTRONS', 'mixing_beta=30, electron_maxstep=2')}; $PW",
     "scf_stalled": f"{setting('ELECTRONS', 'electron_maxstep=2')}; $PW",
     "too_few_bands": f"{setting('SYSTEM', 'nbnd=1')}; $PW",
-    "killed": killed_at("Program PWSCF"),
+    "killed": after("Program PWSCF", 1, KILL),
     "cut_short": f"$PW | head -n 80; truncate -s 2000 {SCRATCH}/data-file-schema.xml",
 }
 
@@ -124,6 +126,11 @@ def test_an_scf_that_gets_nowhere_is_stopped_early(sabotage):
     sabotage(f"{setting('ELECTRONS', never)}; $PW")
     assert failures(plan().single_point(H2, RUN)) in (["scf_stalled"], ["scf_diverged"])
     assert "stopped by user request" in (RUN / "pw.1.out").read_text()
+
+
+def test_an_scf_that_improves_while_it_is_being_stopped_has_still_stalled(sabotage):
+    sabotage(f"{setting('ELECTRONS', 'conv_thr=1e-30')}; {after('iteration #', 2, STOP)}")
+    assert failures(plan().single_point(H2, RUN)) == ["scf_stalled"]
 
 
 def test_a_slow_scf_is_not_hopeless():
@@ -198,7 +205,7 @@ def test_a_relaxation_pairs_its_geometry_with_its_energy_and_goes_on_from_there(
 @pytest.mark.parametrize(
     ("failure", "code"),
     [
-        ("killed", killed_at("number of bfgs steps", 3)),
+        ("killed", after("number of bfgs steps", 3, KILL)),
         ("bfgs_failed", f"{setting('IONS', 'trust_radius_min=0.45')}; $PW"),
     ],
     ids=["killed", "bfgs_failed"],

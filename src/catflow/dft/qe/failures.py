@@ -104,7 +104,8 @@ def is_hopeless(errors: np.ndarray) -> bool:
 
 
 def _is_unconverged(outcome: Outcome) -> bool:
-    was_stopped = outcome.says("stopped by user request") and is_hopeless(scf_errors(outcome.log))
+    # The log may no longer look hopeless, as pw.x can finish an iteration before it stops.
+    was_stopped = outcome.says("stopped by user request") and not _lacks_bands(outcome)
     return was_stopped or outcome.says("convergence NOT achieved after")
 
 
