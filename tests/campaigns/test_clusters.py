@@ -7,7 +7,7 @@ from pathlib import Path
 import bson
 import pytest
 from engines import Runner, program
-from servers import guarded_mongod, one_node_slurm, printed
+from servers import guarded_mongod, one_node_slurm, printed, wait_for
 from support import CHEAP_OPTIONS, TINY, table_row, write_tiny_dataset
 
 from catflow.campaigns.store import open_store
@@ -47,7 +47,7 @@ def local_figures(cli, monkeypatch, tmp_path, cache={}):  # noqa: B006
     return pytest.approx(cache["figures"], abs=1e-6)
 
 
-def test_jf_submit_on_slurm_gives_the_local_table(cli, monkeypatch, request):
+def test_jf_submit_on_slurm_gives_the_local_table(cli, monkeypatch, request, caplog):
     with one_node_slurm(monkeypatch):
         expected = request.getfixturevalue("local_figures")
         with pytest.raises(InputError, match="did you mean 'compute'"):
@@ -55,8 +55,16 @@ def test_jf_submit_on_slurm_gives_the_local_table(cli, monkeypatch, request):
         cli(*INIT, "--cpu-partition=compute")
         with pytest.raises(InputError, match=r"Slurm would refuse .*time limit"):
             cli("run", *MINI, "--engine=jobflow-remote", "--set=cluster.max_hours=3")
+        project = Path("projects/catflow.yaml")
+        project.write_text(
+            project.read_text().replace("runner:", "runner:\n  max_step_attempts: 0")
+        )
         assert "1 ML and 2 DFT" in jf("submit", *MINI)
+        printed("scontrol", "update", "partition=compute", "state=drain")
         with Runner("jobflow-remote"):
+            # The runner gives up on the first refusal, and that must count against no job.
+            wait_for(lambda: cli("status") and "Required partition not available" in caplog.text)
+            printed("scontrol", "update", "partition=compute", "state=up")
             assert cli("advance", "--watch")[0] == 0
         assert figures(cli) == expected
         with open_store() as store:

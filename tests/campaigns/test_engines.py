@@ -14,10 +14,11 @@ from servers import wait_for
 from support import TINY, table_row, write_tiny_dataset
 
 from catflow.campaigns import attempts, planner
+from catflow.campaigns.campaign import take_up
 from catflow.campaigns.engines.resources import ClusterSettings, request
 from catflow.cli.launch import submit
 from catflow.core.config import read_yaml
-from catflow.core.errors import InputError
+from catflow.core.errors import CatflowError, InputError
 from catflow.core.paths import home_dir
 
 MODEL = """
@@ -74,11 +75,39 @@ def test_nothing_in_flight_is_submitted_twice_and_cancel_frees_it(cluster, store
     for other in ENGINES:
         send(other, name=other)
     assert (queued(store), stage(cli, "DFT at the reference")) == (5, [0, 0, 2, 0, 0])
-    assert "5 jobs stopped" in cli("cancel", "c")[1]
-    cli("advance", "c")
+    assert "5 jobs go on, as" in cli("cancel", "c")[1]
+    assert "5 jobs stopped" in [cli("cancel", other)[1] for other in ENGINES][-1]
+    cli("advance")
     assert (queued(store), stage(cli, "DFT at the reference")) == (5, [0, 0, 0, 0, 2])
-    send(engine)
+    cli("advance", "c")
     assert (queued(store), len(attempts.running(store))) == (10, 6)
+
+
+def test_jobs_that_cannot_be_reached_are_not_called_stopped(cluster, store, cli):
+    write_tiny_dataset(1)
+    send("jobflow-remote")
+    project = Path("projects/catflow.yaml")
+    project.write_text(project.read_text().replace("mongodb://", "mongodb://me:a/hunter2@"))
+    with pytest.raises(CatflowError, match="some jobs run on"):
+        cli("cancel", "c")
+    assert len(attempts.running(store)) == 3
+    with pytest.raises(InputError) as error:
+        send("jobflow-remote")
+    assert "hunter2" not in str(error.value)
+
+
+def test_users_of_one_server_keep_to_their_own_campaigns(cluster, store, cli, monkeypatch):
+    write_tiny_dataset(1)
+    mine = FWorker.from_dict(read_yaml(home_dir() / "fireworks/gpu/my_fworker.yaml"))
+    pad = LaunchPad.from_dict(read_yaml(launchpad_file()))
+    with monkeypatch.context() as patch:
+        patch.setenv("LOGNAME", "colleague")
+        send("fireworks")
+    assert (pad.run_exists(), pad.run_exists(mine), take_up(store, [])) == (True, False, [])
+    with pytest.raises(InputError, match="another user's"):
+        send("fireworks")
+    send("fireworks", "relax.max_steps=2", name="mine")
+    assert (pad.run_exists(mine), take_up(store, [])) == (True, ["mine"])
 
 
 @each_engine

@@ -6,6 +6,7 @@ from support import TINY, table_row, write_tiny_dataset
 
 from catflow.campaigns.rounds import release
 from catflow.core.errors import InputError
+from catflow.flows.relax import RelaxMaker
 
 RUN = ("run", *TINY, "--potential=ase.calculators.emt:EMT", "--name=c")
 
@@ -24,10 +25,20 @@ def test_all_are_relaxed_and_only_the_budget_is_validated(store, cli):
         1,
         2,
     )
-    assert cli(*RUN)[0] == 0
-    assert table_row(cli, "c")["n"] == 3
+    assert cli(*RUN, "--precision=1", "--budget=2")[0] == 0
+    assert table_row(cli, "c")["n"] == 2
+    with pytest.raises(InputError, match="exists with other settings"):
+        cli(*RUN)
     with pytest.raises(InputError, match="use --sample"):
         cli(*RUN, "--budget=1")
+
+
+def test_validation_goes_on_without_the_models_energies(store, cli, monkeypatch):
+    write_tiny_dataset(1)
+    relax = RelaxMaker._document
+    monkeypatch.setattr(RelaxMaker, "_document", lambda m, *a: 1 / m.max_steps and relax(m, *a))
+    assert cli(*RUN, "--precision=1")[0] == 0
+    assert store.database["comparisons"].find_one({"status": "compared"})["ml_delta_e"] is None
 
 
 def play(store, ml, outcome):

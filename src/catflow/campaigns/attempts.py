@@ -8,20 +8,21 @@ which was given up too early still counts. The attempts of one flow share a subm
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from pymongo.errors import BulkWriteError
+from pymongo.errors import BulkWriteError, PyMongoError
 
-from catflow.campaigns.store import Document, Store, among
+from catflow.campaigns.store import UNSETTLED, Document, Store, among
 from catflow.core.formats import SCHEMA_VERSION
-from catflow.core.liveness import this_process
+from catflow.core.liveness import repeating, this_process
 
 if TYPE_CHECKING:
     from catflow.flows.relax_and_validate import Task
 
 MAX_ATTEMPTS = 3
+HEARTBEAT_SECONDS = 30
 
 
 class Failures(NamedTuple):
@@ -44,8 +45,14 @@ def claimed(
     store.submissions.insert_one(
         {"_id": flow, "engine": engine, "process": this_process(), **shared}
     )
+
+    def beat() -> None:
+        with suppress(PyMongoError):
+            store.submissions.update_one({"_id": flow}, {"$currentDate": {"heartbeat": True}})
+
     try:
-        yield _claim(store, tasks, shared | {"flow": flow, "state": "running", "open": True})
+        with repeating(HEARTBEAT_SECONDS, beat):
+            yield _claim(store, tasks, shared | {"flow": flow, "state": "running", "open": True})
     finally:
         store.submissions.update_one({"_id": flow}, {"$unset": {"process": True}})
 
@@ -82,6 +89,20 @@ def mark_started(store: Store, jobs: Iterable[str]) -> None:
     """Note that these jobs have left the queue."""
     for chunk in among(jobs):
         store.attempts.update_many({"job": chunk}, {"$set": {"started": True}})
+
+
+def hand_over(store: Store, campaign: str, heir: str) -> int:
+    """Give `heir` those of the campaign's running jobs that it needs too, and count them."""
+    members = store.members.find({"campaign": heir, **UNSETTLED}, ["keys"])
+    own = {"campaign": campaign, "state": "running"}
+    jobs = {
+        job
+        for chunk in among(key for member in members for key in member["keys"].values())
+        for job in store.attempts.distinct("job", own | {"key": chunk})
+    }
+    for chunk in among(jobs):
+        store.attempts.update_many({"job": chunk}, {"$set": {"campaign": heir}})
+    return len(jobs)
 
 
 def running(store: Store, keys: Iterable[str] | None = None) -> dict[str, bool]:

@@ -1,6 +1,8 @@
 """A campaign: one recipe on a growing selection of one data set."""
 
+import getpass
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -33,7 +35,7 @@ class Draft:
     recipe: Recipe
     maker: RelaxAndValidateMaker
     name: str  # unless an unlike campaign has it
-    identity: str  # a hash of the settings and the whole data set
+    identity: str  # a hash of the settings, the whole data set and the user
     members: dict[int, Member]  # the selection, by position in the data set
     ranks: dict[int, int]  # the place of each in the seed's random order
     symbols: list[str]  # the elements in it
@@ -80,7 +82,13 @@ def draft_campaign(recipe: Recipe, recipe_name: str, variant: str = "") -> Draft
         recipe=replace(recipe, relax=relax),
         maker=maker,
         name=f"{name}-{variant}" if variant else name,
-        identity=digest(fingerprint, recipe.validation, listing.checksum),
+        identity=digest(
+            fingerprint,
+            recipe.validation,
+            listing.checksum,
+            bool(recipe.precision),
+            getpass.getuser(),
+        ),
         members=members,
         ranks=dict(zip(order, range(len(order)), strict=True)),
         symbols=[chemical_symbols[number] for number in sorted(numbers)],
@@ -117,6 +125,7 @@ def register(store: Store, draft: Draft, name: str, engine: Document) -> None:
     once = {
         "_id": name,
         "identity": draft.identity,
+        "owner": getpass.getuser(),
         "schema_version": SCHEMA_VERSION,
         "created": datetime.now(UTC),
         "catflow_version": version("catflow"),
@@ -128,6 +137,16 @@ def register(store: Store, draft: Draft, name: str, engine: Document) -> None:
         raise _taken(name)
     known = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
     _add_members(store, name, draft, {i: m for i, m in draft.members.items() if m.id not in known})
+
+
+def take_up(store: Store, names: Sequence[str]) -> list[str]:
+    """The named campaigns, which are then no longer cancelled; else the user's own that are not."""
+    if not names:
+        own = store.campaigns.find({"owner": getpass.getuser(), "cancelled": False}, ["_id"])
+        return [campaign["_id"] for campaign in own.sort("created")]
+    known = store.campaign_names(names)
+    store.campaigns.update_many({"_id": {"$in": known}}, {"$set": {"cancelled": False}})
+    return known
 
 
 def stored_maker(store: Store, name: str) -> RelaxAndValidateMaker:
@@ -181,6 +200,6 @@ def _keys(member: Member, hold_dft: bool) -> Document:
 
 def _taken(name: str) -> InputError:
     return InputError(
-        f"campaign {name!r} exists with other settings or other structures; "
+        f"campaign {name!r} exists with other settings or other structures, or is another user's; "
         "choose another --name, and its results will be reused"
     )

@@ -1,10 +1,11 @@
 """Bringing the store up to date with the engines: outputs are kept, and dead jobs retired."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
+
+from pymongo.collection import Collection
 
 from catflow.campaigns import attempts
 from catflow.campaigns.engines.interface import Engine, Report, reopened
@@ -12,8 +13,7 @@ from catflow.campaigns.store import Document, Store, among
 from catflow.core.errors import CatflowError
 from catflow.core.hashing import digest
 from catflow.core.liveness import is_alive
-
-log = logging.getLogger(__name__)
+from catflow.core.progress import warn_once
 
 UNSTARTED = ("waiting", "queued")
 
@@ -36,26 +36,32 @@ def collect(store: Store, campaign: str | None = None) -> None:
     if campaign is not None:
         which.append({"campaign": campaign, "open": True})
     for engine, jobs, unfinished in _by_engine(store, {"$or": which}):
-        from catflow.campaigns.outputs import copy_outputs
-
         running = {job: sent for job, sent in jobs.items() if sent.is_running}
         # Judged before the outputs are read, so that a job that ends in between is not lost.
         parents = {sent.parent for sent in running.values() if sent.parent}
         reports = engine.reports(list(parents.union(running)))
-        finished = copy_outputs(store, engine.outputs, {j: bool(s.parent) for j, s in jobs.items()})
+        finished = _copy(store, engine.outputs, jobs)
         left = {j: s for j, s in running.items() if j not in finished and s.flow not in unfinished}
         _retire(store, engine, left, reports)
 
 
-def cancel(store: Store, campaign: str) -> int:
-    """Stop the campaign's jobs, and keep it from submitting more. Return how many there were."""
+def cancel(store: Store, campaign: str) -> tuple[int, dict[str, int]]:
+    """Stop the campaign's jobs, and keep it from submitting more.
+
+    Return how many were stopped, and how many go on for each other campaign that needs them.
+    """
     store.campaigns.update_one({"_id": campaign}, {"$set": {"cancelled": True}})
     collect(store, campaign)
-    stopped = store.attempts.distinct("job", {"campaign": campaign, "state": "running"})
+    heirs = store.campaigns.distinct("_id", {"cancelled": False})
+    kept = {heir: count for heir in heirs if (count := attempts.hand_over(store, campaign, heir))}
+    stopped = 0
     for engine, jobs, _ in _by_engine(store, {"campaign": campaign, "open": True}):
         engine.withdraw(list(jobs))
-    attempts.close(store, stopped, "lost")
-    return len(stopped)
+        attempts.close(store, jobs, "lost")
+        stopped += sum(sent.is_running for sent in jobs.values())
+    if store.attempts.find_one({"campaign": campaign, "state": "running"}):
+        raise CatflowError(f"{campaign}: some jobs run on; cancel it where they were submitted")
+    return stopped, kept
 
 
 def _by_engine(store: Store, which: Document) -> Iterator[tuple[Engine, dict[str, Sent], set[str]]]:
@@ -72,12 +78,19 @@ def _by_engine(store: Store, which: Document) -> Iterator[tuple[Engine, dict[str
         jobs = {job: sent for s in submissions for job, sent in by_flow[s["_id"]].items()}
         try:
             engine = reopened(store, submissions[0]["engine"])
-        except CatflowError as error:
-            if count := sum(sent.is_running for sent in jobs.values()):
-                log.warning("%d jobs cannot be reached from here: %s", count, error)
+        except (CatflowError, OSError) as error:
+            finished = _copy(store, store.outputs, jobs)  # where `cluster init` has them put
+            if count := sum(s.is_running for job, s in jobs.items() if job not in finished):
+                warn_once(f"{count} jobs cannot be reached from here: {error}")
             continue
         with engine:
             yield engine, jobs, {s["_id"] for s in submissions if _is_at_work(s, engine)}
+
+
+def _copy(store: Store, outputs: Collection, jobs: Mapping[str, Sent]) -> set[str]:
+    from catflow.campaigns.outputs import copy_outputs
+
+    return copy_outputs(store, outputs, {job: bool(sent.parent) for job, sent in jobs.items()})
 
 
 def _is_at_work(submission: Document, engine: Engine) -> bool:
@@ -85,7 +98,7 @@ def _is_at_work(submission: Document, engine: Engine) -> bool:
         return False
     if (alive := is_alive(submission["process"])) is not None:
         return alive
-    age = datetime.now(UTC) - submission["created"].replace(tzinfo=UTC)
+    age = datetime.now(UTC) - submission.get("heartbeat", submission["created"]).replace(tzinfo=UTC)
     return age < timedelta(seconds=engine.handover_seconds)
 
 

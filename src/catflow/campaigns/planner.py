@@ -43,10 +43,13 @@ class Estimate(NamedTuple):
     under_way: int
 
 
-def estimate(store: Store | None, draft: Draft, retry_failed: bool) -> Estimate:
+def estimate(store: Store | None, name: str, draft: Draft, retry_failed: bool) -> Estimate:
     """Count the work in a draft; without a store, nothing is reused."""
+    budget = draft.recipe.budget or len(draft.members)
     if store:
         collect(store)
+        released = {"campaign": name, "keys.predicted": {"$exists": True}}
+        budget = max(budget, store.members.count_documents(released))
     members = [draft.members[index] for index in sorted(draft.members, key=draft.ranks.__getitem__)]
     progress = Progress(store, [member.keys for member in members])
     if retry_failed:
@@ -57,7 +60,7 @@ def estimate(store: Store | None, draft: Draft, retry_failed: bool) -> Estimate:
         missing = progress.missing(member.keys)
         if member.keys["relaxation"] in missing:
             relaxations[member.keys["relaxation"]] = {"atoms": member.atoms}
-        if place < (draft.recipe.budget or len(members)):
+        if place < budget:
             hours = {member.keys[role]: hours for role, hours in member.core_hours.items()}
             costs |= {key: hours[key] for key in missing if key in hours}
     under_way = {key for m in members for key in m.keys.values() if key in progress.running}

@@ -36,7 +36,9 @@ class Progress:
     def failure(self, keys: Keys) -> str | None:
         """Why a member has no comparison, if one of its keys has failed."""
         for role, key in keys.items():
-            if key in self._failed_results and role != "ml_reference":  # a pair can do without
+            if role == "ml_reference":  # a pair can do without it
+                continue
+            if key in self._failed_results:
                 return failure_in(role, self._failed_results[key]["reason"])
             if key in self.failures and self.state(key) == "failed":
                 return failure_in(role, self.failures[key].reason)
@@ -45,13 +47,13 @@ class Progress:
     def missing(self, keys: Keys) -> list[str]:
         """Those of a member's keys to submit now; none if its comparison can no longer be made."""
         absent = [key for key in keys.values() if key not in self.stored]
-        hopeless = any(key in self.failures and self.failures[key].permanent for key in absent)
-        if hopeless or keys["relaxation"] in self._failed_results:
+        hopeless = {key for key in absent if key in self.failures and self.failures[key].permanent}
+        if hopeless - {keys.get("ml_reference")} or keys["relaxation"] in self._failed_results:
             return []
         if keys["relaxation"] in absent and keys["relaxation"] in self.running:
             # A flow cannot wait for another flow's job.
             absent = [key for key in absent if key != keys.get("predicted")]
-        return [key for key in absent if key not in self.running]
+        return [key for key in absent if key not in self.running and key not in hopeless]
 
     def is_finished(self, keys: Keys) -> bool:
         """Whether nothing more will happen to a member unless the user asks."""

@@ -36,9 +36,8 @@ def release(store: Store, name: str) -> int:
     if any(member["comparison"]["status"] == "pending" for member in members):
         return 0
     chosen = [m for m in members if "held" in m and m["comparison"]["status"] == "not_validated"]
-    if (recipe := store.campaign(name)["recipe"])["precision"]:
-        chosen = [m for m in chosen if "reference" in m["held"]["keys"]]
-        chosen = chosen[: _more_wanted(name, members, recipe)]
+    chosen = [member for member in chosen if "reference" in member["held"]["keys"]]
+    chosen = chosen[: _more_wanted(name, members, store.campaign(name)["recipe"])]
     for chunk in among(member["_id"] for member in chosen):
         store.members.update_many(held | {"_id": chunk}, RELEASE)
     if chosen:

@@ -58,7 +58,7 @@ def _outlook(
     store: Store, campaign: Document, unfinished: list[Document], progress: Progress
 ) -> list[str]:
     if campaign.get("cancelled"):
-        return ["It was cancelled. The command that started it goes on with it."]
+        return ["It was cancelled. `catflow advance` with its name takes it up again."]
     lines = []
     if any(key in progress.running for member in unfinished for key in member["keys"].values()):
         left = sum(

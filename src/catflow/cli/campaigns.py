@@ -15,16 +15,19 @@ log = logging.getLogger(__name__)
 
 
 def advance(
-    campaigns: Campaigns = None,
+    campaigns: Annotated[
+        list[str] | None, Argument(help="By default, all of yours that are not cancelled.")
+    ] = None,
     watch: Annotated[bool, Option("--watch", help="Go on until nothing is left.")] = False,
     retry_failed: RetryFailed = False,
 ) -> None:
     """Collect results, submit one round of what is missing, and summarise."""
     from catflow.campaigns import planner
+    from catflow.campaigns.campaign import take_up
     from catflow.campaigns.store import existing_store
 
     with existing_store() as store:
-        names = store.campaign_names(campaigns or [])
+        names = take_up(store, campaigns or [])
         if watch:
             planner.run_to_end(store, names, retry_failed)
         else:
@@ -51,8 +54,10 @@ def cancel(campaign: Annotated[str, Argument(help="Its name.")]) -> None:
     from catflow.campaigns.store import existing_store
 
     with existing_store() as store:
-        stopped = collect.cancel(store, store.campaign(campaign)["_id"])
-    print(f"{campaign}: {stopped} jobs stopped. The command that started it goes on with it.")
+        stopped, kept = collect.cancel(store, store.campaign(campaign)["_id"])
+    print(f"{campaign}: {stopped} jobs stopped. `catflow advance` with its name takes it up again.")
+    for heir, count in kept.items():
+        print(f"{count} jobs go on, as {heir} needs them too.")
 
 
 def finish(store: "Store", names: list[str]) -> None:

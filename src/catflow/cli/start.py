@@ -38,7 +38,11 @@ class Start:
         with open_store() if has_store() else nullcontext() as store:
             for draft in self.drafts:
                 name = choose_name(store, draft, self.is_named) if store else draft.name
-                print(describe_plan(name, draft, planner.estimate(store, draft, self.retry_failed)))
+                print(
+                    describe_plan(
+                        name, draft, planner.estimate(store, name, draft, self.retry_failed)
+                    )
+                )
 
     def go(self, engine_name: str, is_confirmed: bool, waits: bool) -> None:
         """Submit, and print the table if that was all or if it `waits` for the end."""
@@ -72,7 +76,7 @@ class Start:
     def _show_plans(self, store: Store, names: list[str], is_confirmed: bool) -> None:
         core_hours = 0.0
         for name, draft in zip(names, self.drafts, strict=True):
-            work = planner.estimate(store, draft, self.retry_failed)
+            work = planner.estimate(store, name, draft, self.retry_failed)
             log.info(describe_plan(name, draft, work))
             core_hours += work.core_hours
         if core_hours > CONFIRM_ABOVE and not is_confirmed:

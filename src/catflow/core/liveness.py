@@ -1,6 +1,9 @@
-"""Naming a process so that another can tell whether it still runs."""
+"""Telling other processes that this one still runs."""
 
 import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psutil
@@ -22,6 +25,22 @@ def is_alive(named: dict[str, Any]) -> bool | None:
         return is_same and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
+
+
+@contextmanager
+def repeating(seconds: float, action: Callable[[], object]) -> Iterator[None]:
+    """Meanwhile, a thread does `action` at this interval."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            action()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def _since_boot(process: psutil.Process) -> float:

@@ -1,5 +1,7 @@
-"""Progress bars, drawn on standard error when that is a terminal."""
+"""What long commands say on the way. Bars are drawn only if standard error is a terminal."""
 
+import logging
+from functools import cache
 from typing import Any
 
 from tqdm import tqdm
@@ -10,6 +12,12 @@ _QUIET: dict[str, Any] = {"delay": 1, "disable": None, "leave": False}
 def progress_bar(description: str, total: int | None, unit: str) -> tqdm:
     """A bar that appears only once the work has lasted a second."""
     return tqdm(desc=description, total=total, unit=f" {unit}", **_QUIET)
+
+
+@cache
+def warn_once(message: str) -> None:
+    """For what a watching command would find at every look."""
+    logging.getLogger(__name__).warning(message)
 
 
 def byte_bar(description: str, total: int, done: int = 0) -> tqdm:

@@ -1,5 +1,7 @@
 """The FireWorks files of a site."""
 
+import getpass
+import json
 import shlex
 from pathlib import Path
 from typing import Any, get_args
@@ -7,6 +9,7 @@ from typing import Any, get_args
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from catflow.campaigns.cluster.site import Site
+from catflow.campaigns.engines import slurm
 from catflow.campaigns.engines.launchpad import (
     FWORKER,
     LAUNCHER,
@@ -38,15 +41,17 @@ def fireworks_files(site: Site, store: Store) -> dict[Path, str]:
     launchpad = {"host": store.uri, "uri_mode": True, "name": store.database.name}
     documents: dict[Path, dict[str, Any]] = {
         folder / LAUNCHPAD: launchpad | {"mongoclient_kwargs": dict(CLIENT_OPTIONS)},
-        folder / SETTINGS: site.sizing,
+        folder / SETTINGS: site.sizing
+        | ({"slurm_name": slurm.cluster_name()} if site.scheduler == "slurm" else {}),
         folder / "FW_config.yaml": {
             "LAUNCHPAD_LOC": str(folder / LAUNCHPAD),
             "QUEUE_UPDATE_INTERVAL": 1,  # seconds between two submissions
             "PRINT_FW_JSON": False,
         },
     }
+    own_jobs = json.dumps({"spec.owner": getpass.getuser()})  # others may share the LaunchPad
     for kind in get_args(Kind):
-        documents[folder / kind / FWORKER] = {"name": kind, "category": kind, "query": "{}"}
+        documents[folder / kind / FWORKER] = {"name": kind, "category": kind, "query": own_jobs}
         if site.scheduler == "slurm":
             documents[folder / kind / QADAPTER] = _adapter(site, kind)
     script = SCRIPT.format(

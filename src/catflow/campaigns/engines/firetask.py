@@ -10,7 +10,7 @@ from typing import Any
 from fireworks import FiretaskBase, explicit_serialize
 from pymongo.errors import PyMongoError
 
-from catflow.core.liveness import this_process
+from catflow.core.liveness import repeating, this_process
 
 OUTPUTS, HEARTBEATS = "outputs", "catflow_heartbeats"
 
@@ -26,13 +26,9 @@ class CatflowJob(FiretaskBase):
 
     def run_task(self, fw_spec: dict[str, Any]) -> None:
         """Run the job, and give signs of life meanwhile."""
-        ended = threading.Event()
         self._beat()
-        threading.Thread(target=self._keep_beating, args=(ended,), daemon=True).start()
-        try:
+        with repeating(self["heartbeat_seconds"], self._check_in):
             self._run()
-        finally:
-            ended.set()
 
     def _run(self) -> None:
         from jobflow import JobStore
@@ -46,12 +42,9 @@ class CatflowJob(FiretaskBase):
         sign = {"process": this_process(), "time": datetime.now(UTC)}
         self.launchpad.db[HEARTBEATS].replace_one({"_id": self.fw_id}, sign, upsert=True)
 
-    def _keep_beating(self, ended: threading.Event) -> None:
+    def _check_in(self) -> None:
         """It also ends a job that has been withdrawn, under any scheduler."""
-        withdrawn = {"fw_id": self.fw_id, "state": "DEFUSED"}
-        while not ended.wait(self["heartbeat_seconds"]):
-            with suppress(PyMongoError):  # the database may be back before the job ends
-                self._beat()
-                if self.launchpad.fireworks.count_documents(withdrawn) and not ended.is_set():
-                    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
-                    return
+        with suppress(PyMongoError):  # the database may be back before the job ends
+            self._beat()
+            if self.launchpad.fireworks.count_documents({"fw_id": self.fw_id, "state": "DEFUSED"}):
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)

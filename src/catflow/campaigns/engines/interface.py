@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pymongo.collection import Collection
-from pymongo.errors import PyMongoError
+from pymongo.errors import ConfigurationError, PyMongoError
 
 from catflow.campaigns.store import Document, Store, unreachable
-from catflow.core.errors import CatflowError
+from catflow.core.errors import CatflowError, InputError
 
 if TYPE_CHECKING:
     from catflow.dft.interface import Code
@@ -81,6 +81,12 @@ def open_engine(store: Store, name: str, settings: Mapping[str, Any]) -> Engine:
     module, cls = ENGINES[name]
     try:
         return getattr(import_module(f"{__package__}.{module}"), cls)(store, settings)
+    except InputError:
+        raise
+    except (ConfigurationError, ValueError):  # the driver's message can quote a password
+        raise InputError(
+            f"the MongoDB URI or options in the files of {name} are not valid"
+        ) from None
     except PyMongoError as error:
         raise unreachable(f"The database of {name}", error) from None
 

@@ -1,5 +1,6 @@
 """The FireWorks engine."""
 
+import getpass
 import io
 import json
 import socket
@@ -80,12 +81,12 @@ class FireWorksEngine(QueueEngine):
     def submit(self, order: Order) -> None:
         """Add the flow as one workflow, which has the campaign's name."""
         self.prepare()
-        campaign = safe_name(order.campaign)
+        campaign, owner = safe_name(order.campaign), getpass.getuser()
         fireworks: dict[str | None, Firework] = {}
         for task, wanted in zip(order.tasks, self.requests(order), strict=True):
             job = task.job
             spec = {"_category": self.worker(wanted.kind), "_add_launchpad_and_fw_id": True}
-            spec |= {"job": job.uuid, "campaign": campaign, "stage": task.role}
+            spec |= {"job": job.uuid, "campaign": campaign, "stage": task.role, "owner": owner}
             work = CatflowJob(
                 job=json.dumps(job, cls=MontyEncoder),
                 heartbeat_seconds=self.cluster.lost_after_seconds / 5,
@@ -183,17 +184,19 @@ class FireWorksEngine(QueueEngine):
     def _end_lost_runs(self) -> None:
         """FireWorks itself waits four hours for a killed job, and two weeks for a reserved one."""
         pad = self.launchpad
-        active = {"state": {"$in": ["RESERVED", "RUNNING"]}, "spec.job": {"$exists": True}}
+        active = {"state": {"$in": ["RESERVED", "RUNNING"]}, "spec.owner": getpass.getuser()}
         fireworks = list(pad.fireworks.find(active, ["fw_id", "state", "updated_on", "launches"]))
         launches = [self._launch(firework) for firework in fireworks]
         reservations = [_reservation(launch) for launch in launches]
         in_slurm = slurm.queued() if any(reservations) else None
+        is_same_slurm = in_slurm is not None and self.cluster.slurm_name == slurm.cluster_name()
         for firework, launch, reservation in zip(fireworks, launches, reservations, strict=True):
-            if launch.get("state") == "RESERVED" and reservation:
-                is_ours = in_slurm is not None and launch["host"] == socket.gethostname()
-                is_lost = is_ours and reservation not in (in_slurm or ())
+            is_here = is_same_slurm or launch.get("host") == socket.gethostname()
+            if reservation and in_slurm is not None and is_here:
+                is_lost = reservation not in in_slurm
             else:
-                is_lost = self._is_silent(firework)
+                is_waiting = reservation and launch["state"] == "RESERVED"
+                is_lost = not is_waiting and self._is_silent(firework)
             if is_lost and pad.fireworks.count_documents(firework):  # and has not moved on since
                 if launch.get("state") in ("RESERVED", "RUNNING"):
                     pad.mark_fizzled(launch["launch_id"])

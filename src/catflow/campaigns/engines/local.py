@@ -11,6 +11,7 @@ from pymongo.errors import PyMongoError
 
 from catflow.campaigns import attempts
 from catflow.campaigns.engines.interface import Engine, Order, Report, crash
+from catflow.campaigns.engines.resources import ClusterSettings
 from catflow.campaigns.store import CLIENT_OPTIONS, Store, among
 from catflow.core.errors import InputError, one_line
 from catflow.core.liveness import is_alive
@@ -33,7 +34,7 @@ class LocalEngine(Engine):
         self.store, self.outputs = store, store.outputs
         self.address = {"name": "local", "settings": {}, "queue": None}
         # Only this machine can reach a private server, so its name must have changed.
-        self.handover_seconds = 1e9 if store.is_shared else 0
+        self.handover_seconds = ClusterSettings.lost_after_seconds if store.is_shared else 0
 
     def check(self, code: "Code | None", symbols: Sequence[str]) -> None:
         """The code must be on this machine."""

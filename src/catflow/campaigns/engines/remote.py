@@ -1,6 +1,7 @@
 """The jobflow-remote engine."""
 
 import logging
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from catflow.campaigns.engines.resources import Request
 from catflow.campaigns.store import Document, Store, among
 from catflow.core.errors import InputError, one_line
 from catflow.core.paths import safe_name
+from catflow.core.progress import warn_once
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +31,10 @@ REPORTS = (
 )
 UNSENT = ["WAITING", "READY", "CHECKED_OUT", "UPLOADED", "PAUSED"]
 SENT = ["SUBMITTED", "RUNNING", "BATCH_SUBMITTED", "BATCH_RUNNING"]
-# Without the first, each of the runner's steps sorts all the jobs in a state.
+# Without the first two, each of the runner's steps sorts all the jobs in a state.
 INDEXES = (
     [("state", 1), ("priority", -1), ("created_on", 1)],
+    [("state", 1), ("worker", 1), ("priority", -1), ("created_on", 1)],
     [("uuid", 1), ("state", 1)],
     "lock_time",
 )
@@ -104,6 +107,7 @@ class RemoteEngine(QueueEngine):
     def reports(self, jobs: Sequence[str]) -> dict[str, Report]:
         """The state of each job that it knows."""
         self._unlock()
+        self._wait_for_scheduler()
         found = {
             job["uuid"]: REPORTS.get(job["state"])
             for chunk in among(jobs)
@@ -145,6 +149,20 @@ class RemoteEngine(QueueEngine):
             resources.pop("ntasks_per_node", None)
             resources |= {"nodes": wanted.nodes, "ntasks": wanted.ranks}
         return resources
+
+    def _wait_for_scheduler(self) -> None:
+        """A scheduler that refuses jobs or does not answer says nothing about the jobs.
+
+        The runner would give them up, though they never ran or are running still.
+        """
+        jobs, ours = self.controller.jobs, {"job.metadata.campaign": {"$exists": True}}
+        refused = {"remote.error": {"$regex": "submission failed"}}
+        if found := jobs.find_one({"state": {"$in": ["UPLOADED", "REMOTE_ERROR"]}} | refused):
+            cause = re.search(r"stderr=.(.*?)(\\n)?., status", found["remote"]["error"])
+            warn_once(f"The scheduler refuses jobs, which wait: {cause[1] if cause else ''}")
+        given_up = {"state": "REMOTE_ERROR", "$or": [refused, {"previous_state": {"$in": SENT}}]}
+        restored = {"state": "$previous_state", "previous_state": None, "remote.step_attempts": 0}
+        jobs.update_many(ours | given_up, [{"$set": restored}])
 
     def _unlock(self) -> None:
         """A runner that was killed leaves its locks, and perhaps children that it did not wake."""

@@ -25,6 +25,7 @@ class ClusterSettings:
     cores_per_node: int | None = None
     max_nodes: int = 1
     max_hours: float = 24
+    slurm_name: str | None = None
     lost_after_seconds: float = 300
     check_programs: bool = True
 

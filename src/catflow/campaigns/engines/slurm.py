@@ -1,5 +1,7 @@
 """The few questions that catflow asks Slurm itself."""
 
+import os
+import re
 import shutil
 import subprocess
 from typing import NamedTuple
@@ -31,8 +33,17 @@ def queued() -> set[str] | None:
     """The ids of all jobs that are pending or running; None if Slurm does not say."""
     if not is_here():
         return None
-    done = subprocess.run(["squeue", "--noheader", "--format=%i"], capture_output=True, text=True)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    command = ["squeue", "--all", "--noheader", "--format=%i"]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     return None if done.returncode else set(done.stdout.split())
+
+
+def cluster_name() -> str | None:
+    """Which cluster this machine submits to."""
+    done = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
+    found = re.search(r"^ClusterName\s*= (\S+)", done.stdout, re.MULTILINE)
+    return found[1] if found else None
 
 
 def partition(name: str | None) -> Partition:
