@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from ase import Atoms
+from ase.geometry import find_mic
 from ase.neighborlist import neighbor_list
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,11 +10,22 @@ from support import adslab, ase_slab
 
 from catflow.structures.anomalies import find_anomalies
 from catflow.structures.checks import defect
-from catflow.structures.convert import from_atoms
-from catflow.structures.geometry import displacement, pairs_within, rmsd
+from catflow.structures.convert import as_given, from_atoms
+from catflow.structures.geometry import displacement, may_have_pairs, pairs_within, rmsd
 from catflow.structures.surface import periodic_box, standard_rotation
 
 seeds = st.integers(0, 2**31)
+
+
+@given(seeds, st.floats(0.05, 3))
+def test_the_shortcuts_agree_with_ase_in_any_skewed_cell(seed, length):
+    rng = np.random.default_rng(seed)
+    cell = np.diag(rng.uniform(4, 9, 3)) + np.tril(rng.uniform(-6, 6, (3, 3)), -1)
+    atoms = Atoms("H6", rng.uniform(-12, 12, (6, 3)), cell=cell, pbc=True)
+    system, moves = as_given(atoms, "", ""), rng.normal(0, length, (6, 3))
+    found = displacement(system, system.positions + moves + rng.integers(-2, 3, (6, 3)) @ cell)
+    assert found == pytest.approx(find_mic(moves, cell)[0], abs=1e-9)
+    assert may_have_pairs(system, length) or not len(neighbor_list("i", atoms, length))
 
 
 @given(seeds)

@@ -98,7 +98,8 @@ def _is_at_work(submission: Document, engine: Engine) -> bool:
         return False
     if (alive := is_alive(submission["process"])) is not None:
         return alive
-    age = datetime.now(UTC) - submission.get("heartbeat", submission["created"]).replace(tzinfo=UTC)
+    last = submission.get("heartbeat") or submission["created"]
+    age = datetime.now(UTC) - last.replace(tzinfo=UTC)
     return age < timedelta(seconds=engine.handover_seconds)
 
 

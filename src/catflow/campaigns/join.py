@@ -31,7 +31,9 @@ def join(store: Store, campaign: str) -> None:
             packed = structures[member["structure"]]
             comparison = _comparison(packed, member["keys"], results, progress)
             values = {"comparison": comparison.model_dump(), "joined": basis(member)}
-            changes.append(UpdateOne({"_id": member["_id"], **UNSETTLED}, {"$set": values}))
+            # Another process may have settled it, or given it more keys, since it was read.
+            as_read = {"_id": member["_id"], "keys": member["keys"], **UNSETTLED}
+            changes.append(UpdateOne(as_read, {"$set": values}))
         store.members.bulk_write(changes, ordered=False)
 
 

@@ -10,7 +10,7 @@ from catflow.campaigns.store import Document, Store, among
 
 log = logging.getLogger(__name__)
 
-RELEASE = [
+RELEASE: list[Document] = [
     {
         "$set": {
             "keys": {"$mergeObjects": ["$keys", "$held.keys"]},

@@ -64,9 +64,9 @@ def finish(store: "Store", names: list[str]) -> None:
     """Print the table. If anything has failed, say what, and exit with 1."""
     from catflow.analysis.tables import summary_table
     from catflow.campaigns.status import describe
-    from catflow.campaigns.summaries import current_comparisons, summary_rows
+    from catflow.campaigns.summaries import current_rows
 
-    rows = summary_rows(store, current_comparisons(store, names))
+    rows = current_rows(store, names)
     print(summary_table(rows))
     if failing := [row.campaign for row in rows if row.summary.n_failed]:
         for name in failing:

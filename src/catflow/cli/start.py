@@ -63,7 +63,13 @@ class Start:
                 command = shlex.join(["catflow", "advance", "--watch", *dashes, *names])
                 print(f"Submitted. To retry failures and get the table: {command}")
                 return
-            finish(store, names)
+            try:
+                finish(store, names)
+            finally:
+                if self.is_demo:
+                    from catflow.campaigns.reports import write_report
+
+                    print(f"\nReport: {write_report(store, names)}")
 
     def _checked_engines(self, store: Store, name: str) -> list[Engine]:
         engines = []
