@@ -8,8 +8,10 @@ import pytest
 from engines import ENGINES, Runner, kill_tree, program
 from fireworks import FWorker, LaunchPad
 from fireworks.core.rocket_launcher import launch_rocket
+from fireworks.user_objects.queue_adapters.common_adapter import CommonAdapter
 from hypothesis import given
 from hypothesis import strategies as st
+from jobflow_remote.config.base import Project
 from servers import wait_for
 from support import TINY, table_row, write_tiny_dataset
 
@@ -17,9 +19,9 @@ from catflow.campaigns import attempts, planner
 from catflow.campaigns.campaign import take_up
 from catflow.campaigns.engines.resources import ClusterSettings, request
 from catflow.cli.launch import submit
-from catflow.core.config import read_yaml
+from catflow.core.config import build, read_yaml
 from catflow.core.errors import CatflowError, InputError
-from catflow.core.paths import home_dir
+from catflow.core.paths import bundled, home_dir
 
 MODEL = """
 from pathlib import Path
@@ -180,6 +182,15 @@ def test_init_replaces_nothing_unless_it_is_forced(cluster, cli):
     assert "module load qe" not in Path("projects/catflow.yaml").read_text()
     cli(*again, "--force")
     assert "module load qe" in Path("projects/catflow.yaml").read_text()
+
+
+def test_the_engines_accept_the_commented_examples():
+    project = Project(**read_yaml(bundled("workflows") / "cluster/jobflow_remote_slurm.yaml"))
+    assert build(ClusterSettings, project.metadata["catflow"], "").max_nodes == 2
+    worker = project.workers["gpu"]
+    assert "--gres=gpu:1" in worker.get_scheduler_io().get_submission_script("", worker.resources)
+    adapter = read_yaml(bundled("workflows") / "cluster/fireworks_slurm_qadapter.yaml")
+    assert "--mem-per-cpu=2G" in CommonAdapter.from_dict(adapter).get_script_str(".")
 
 
 @given(
