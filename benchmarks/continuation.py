@@ -78,7 +78,7 @@ def adslabs() -> list[System]:
         adslab("W100", bcc100("W", size, vacuum=VACUUM), "NH3"),
         adslab("Ca111", fcc111("Ca", size, vacuum=VACUUM), "SH"),
         adslab("Si111", diamond111("Si", (1, 1, 4), vacuum=VACUUM), "NH2"),
-        adslab("Y0001", hcp0001("Y", size, vacuum=VACUUM), "PH2"),
+        adslab("Sc0001", hcp0001("Sc", size, vacuum=VACUUM), "PH2"),
         adslab("Mo100", bcc100("Mo", size, vacuum=VACUUM), "NNH"),
         adslab("Pt100", fcc100("Pt", size, a=4.0, vacuum=VACUUM), "NH"),
         adslab("Sc0001", hcp0001("Sc", size, vacuum=VACUUM), "NH3"),

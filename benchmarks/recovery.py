@@ -66,6 +66,8 @@ def cases() -> dict[str, tuple[Atoms, dict[str, Any]]]:
         "bad mixing: N/Ni(100)": (covered(fcc100("Ni", two), "N", 1.6), RECKLESS | SPIN),
         "bad mixing: H/V(100)": (covered(bcc100("V", two), "H", 1.7, long), RECKLESS | SPIN),
         "magnetic: Co atom": (Atoms("Co", cell=(6, 6.1, 6.2), pbc=True, tags=[2]), SPIN | COLD),
+        "bad mixing: H/Mo(100), 8 layers": (covered(bcc100("Mo", (1, 1, 8)), "H", 1.7), RECKLESS),
+        "magnetic: H/Ni(111), 6 layers": (covered(fcc111("Ni", (1, 1, 6)), "H", 1.5), PLAIN | SPIN),
     }
 
 

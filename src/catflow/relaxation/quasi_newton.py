@@ -33,9 +33,9 @@ def updated(hessian: np.ndarray, move: np.ndarray, force_drop: np.ndarray) -> np
 
 
 def descend(field: Field, hessian: np.ndarray, radius: float, fmax: float) -> np.ndarray:
-    """Follow the forces from no move until they pass `fmax`, with no atom beyond `radius`.
+    """Follow the forces from no move until they pass `fmax`, within about `radius` for each atom.
 
-    A wall holds the soft moves while the stiff ones go on relaxing.
+    A soft wall holds the soft moves while the stiff ones go on relaxing.
     """
 
     def walled(move: np.ndarray) -> np.ndarray:
