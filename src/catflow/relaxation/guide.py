@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catflow.potentials.backends import AseBackend
-from catflow.potentials.calculator import GNSCalculator
-from catflow.potentials.checkpoint import Checkpoint, Potential
+from catflow.potentials.calculator import backend_of
+from catflow.potentials.checkpoint import Potential
 from catflow.relaxation.correction import Correction
 from catflow.relaxation.journal import Evaluation
 from catflow.relaxation.pairs import Pairs
@@ -47,11 +46,8 @@ class Guide:
     """Relaxes on the corrected model, or takes a quasi-Newton step while the model misleads."""
 
     def __init__(self, system: System, potential: Potential, fmax: float) -> None:
-        model = potential.force_field
         self._system, self._fmax = system, fmax
-        self._backend = (
-            AseBackend(GNSCalculator(model)) if isinstance(model, Checkpoint) else model.load()
-        )
+        self._backend = backend_of(potential)
 
     def propose(self, history: Sequence[Evaluation]) -> Proposal:
         """The model is asked about a quasi-Newton step too, so that it can win back the lead."""
