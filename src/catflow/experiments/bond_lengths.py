@@ -28,6 +28,7 @@ from catflow.structures.system import ADSORBATE, System
 log = logging.getLogger(__name__)
 
 SCAN = (0.7, 1.3)  # times the sum of the covalent radii
+LEAST_RADIUS = 0.4  # Å: H2 is far longer than hydrogen's radius suggests
 PAPER_TOLERANCE = 0.1
 COLUMNS = 4  # of plots
 
@@ -74,7 +75,7 @@ class BondLengths:
             raise InputError(f"pairs: expected two elements, as in C-O, not {pair!r}")
         if strays := [symbol for symbol in symbols if symbol not in atomic_numbers]:
             raise InputError(f"pairs: {unknown('element', strays[0], atomic_numbers)}")
-        contact = sum(covalent_radii[atomic_numbers[symbol]] for symbol in symbols)
+        contact = sum(max(covalent_radii[atomic_numbers[s]], LEAST_RADIUS) for s in symbols)
         if self.box <= 2 * SCAN[1] * contact:
             raise InputError(f"box: {self.box:g} Å is too small for {pair}")
         systems = []
