@@ -8,6 +8,12 @@ from typing import Any
 
 import psutil
 
+# Runs its arguments, and ends them when its standard input closes. That happens however catflow
+# dies, so a killed campaign leaves no pw.x burning core-hours.
+LIFELINE = """exec 3<&0; "$@" </dev/null & job=$!
+(read -r _ <&3; kill $job) 2>/dev/null & watcher=$!
+wait $job; status=$?; kill $watcher 2>/dev/null; exit $status"""
+
 
 def this_process() -> dict[str, Any]:
     """Plain values that name this process, and no later one with its id."""

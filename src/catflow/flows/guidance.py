@@ -19,7 +19,7 @@ def guided(
         runs.append(calculation.single_point(geometry, folder, keep_density=True))
         return runs[-1]
 
-    potential, journal = get_potential(guide, "none"), folder / "guided.jsonl"
+    potential, journal = get_potential(guide, "none"), folder / "guided.json"
     try:
         end = guided_relaxation(system, potential, evaluate, fmax, max_steps, journal)
     except DFTError as error:

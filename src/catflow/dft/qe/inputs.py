@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from catflow.core.errors import InputError
+from catflow.dft.kpoints import kpoint_mesh
 from catflow.dft.qe.calculation import Calculation
 from catflow.dft.qe.dipole import place_dipole
 from catflow.dft.qe.folder import OUTDIR, PREFIX
@@ -41,12 +42,6 @@ def plan_calculation(system: System, settings: QESettings) -> Calculation:
     dipole = place_dipole(system, cell, vacuum_axes[0]) if has_dipole else None
     cutoffs = float(ecutwfc), float(ecutrho)
     return Calculation(settings, cell, mesh, *cutoffs, rows, magnetisation, dipole)
-
-
-def kpoint_mesh(cell: np.ndarray, vacuum_axes: list[int], length: float) -> tuple[int, ...]:
-    """OC20's formula, which takes the infinity norm of each lattice vector."""
-    counts = [max(1, round(length / np.abs(vector).max())) for vector in cell]
-    return tuple(1 if axis in vacuum_axes else count for axis, count in enumerate(counts))
 
 
 def write_input(

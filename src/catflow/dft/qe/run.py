@@ -9,6 +9,7 @@ from pathlib import Path
 
 from catflow.core import programs
 from catflow.core.allocation import ONE_THREAD, kpoint_pools, launcher, ranks
+from catflow.core.liveness import LIFELINE
 from catflow.dft.qe.folder import Folder
 
 # pw.x frees and allocates its large arrays in every iteration, and glibc would hand them back to
@@ -16,11 +17,6 @@ from catflow.dft.qe.folder import Folder
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 # Else an abort in the diagonaliser loses its message, which is still in gfortran's buffer.
 UNBUFFERED = {"GFORTRAN_UNBUFFERED_PRECONNECTED": "y"}
-# Runs its arguments, and ends them when its standard input closes. That happens however catflow
-# dies, so a killed campaign leaves no pw.x burning core-hours.
-LIFELINE = """exec 3<&0; "$@" </dev/null & job=$!
-(read -r _ <&3; kill $job) 2>/dev/null & watcher=$!
-wait $job; status=$?; kill $watcher 2>/dev/null; exit $status"""
 
 
 def execute(folder: Folder, kpoints: int, watch: Callable[[], None], frugal: bool = False) -> int:

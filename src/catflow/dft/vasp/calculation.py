@@ -12,7 +12,7 @@ from ase.data import atomic_numbers, chemical_symbols, ground_state_magnetic_mom
 from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.dft.interface import DFTResult
-from catflow.dft.qe.inputs import kpoint_mesh
+from catflow.dft.kpoints import kpoint_mesh
 from catflow.dft.vasp.settings import VaspSettings
 from catflow.dft.vasp.tags import Tags, physical
 from catflow.structures.surface import heights, open_axes, periodic_box, slab_axis

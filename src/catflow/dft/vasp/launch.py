@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from catflow.core.allocation import ONE_THREAD, launcher
-from catflow.dft.qe.run import LIFELINE
+from catflow.core.liveness import LIFELINE
 
 
 @contextmanager

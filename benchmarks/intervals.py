@@ -1,6 +1,6 @@
 """How often the 95 % intervals hold the truth, in seeded simulations.
 
-python benchmarks/coverage.py [REPEATS]
+python benchmarks/intervals.py [REPEATS]
 """
 
 import sys
