@@ -1,4 +1,4 @@
-"""A quick version of benchmarks/coverage.py, and the corners of the control variate."""
+"""A quick version of benchmarks/intervals.py, and the corners of the control variate."""
 
 import runpy
 from pathlib import Path
@@ -13,8 +13,7 @@ from catflow.analysis.intervals import mean_interval, median_interval
 from catflow.analysis.precision import estimate_mean, outliers, sample_needed
 from catflow.core.errors import InputError
 
-# By path, as the package `coverage` may be installed too.
-SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py"))
+SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "intervals.py"))
 SHAPES = SIMULATION["SHAPES"]
 
 

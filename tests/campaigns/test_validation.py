@@ -31,9 +31,12 @@ import numpy as np
 from ase.calculators.calculator import Calculator
 class Restless(Calculator):
     implemented_properties = ["energy", "forces"]
+    start, calls = None, 0
     def calculate(self, atoms, *_):
-        noise = np.random.default_rng().normal(size=atoms.positions.shape)
-        self.results = {"energy": noise.sum(), "forces": noise}
+        self.start = atoms.get_positions() if self.start is None else self.start
+        self.calls += 1
+        forces = 10 * (self.start - atoms.positions) + (-1) ** self.calls * np.array([1, 0, 0])
+        self.results = {"energy": forces.sum(), "forces": forces}
 """
 
 

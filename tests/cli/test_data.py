@@ -249,8 +249,8 @@ def test_a_campaign_reads_only_its_sample_of_a_fetched_set(cli, publish, monkeyp
         f"{IS2RE}.tar.gz", is2re() | is2re_member("all/val_ood_both", [adslab()] * 30, first_sid=0)
     )
     cli("data", "fetch", "ood_both")
-    rows, read = [], Shard.__getitem__
-    monkeypatch.setattr(Shard, "__getitem__", lambda *at: rows.append(at[1]) or read(*at))
+    rows, read = [], Shard._system
+    monkeypatch.setattr(Shard, "_system", lambda *at: rows.append(at[2]) or read(*at))
     monkeypatch.setattr(Shard, "__iter__", None)
     draft = draft_campaign(load_recipe("demo", {"dataset": "ood_both", "sample": 3}), "demo")
     assert rows == list(draft.members)

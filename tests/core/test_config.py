@@ -53,7 +53,10 @@ def test_a_broken_recipe_names_its_file(text):
 
 
 @pytest.mark.parametrize("name", sorted(p.stem for p in bundled("workflows").glob("*.yaml")))
-def test_every_bundled_recipe_loads(name):
+def test_every_bundled_recipe_loads(name, cli):
+    if "experiment" in read_recipe(name, {}):
+        assert cli("run", name, "--dry-run")[0] == 0
+        return
     kinds = {"generate": GenerateRecipe, "train": TrainRecipe, "finetune": FinetuneRecipe}
     kind = kinds.get(name.split("_")[0])
     assert build(kind, read_recipe(name, {}), name) if kind else load_recipe(name, {})

@@ -18,6 +18,7 @@ from catflow.cli.campaigns import finish
 from catflow.cli.plan import describe_plan
 from catflow.core import programs
 from catflow.core.errors import InputError
+from catflow.potentials.outside import OutsideModel
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,10 @@ class Start:
         """Submit, and print the table if that was all or if it `waits` for the end."""
         if self.is_demo:
             programs.setup()
+        if engine_name == "local":  # elsewhere, only a worker may have the device that it needs
+            for draft in self.drafts:
+                if isinstance(model := draft.maker.relax_maker.networks.force_field, OutsideModel):
+                    model.load()
         with open_store() as store:
             names = [choose_name(store, draft, self.is_named) for draft in self.drafts]
             engines = self._checked_engines(store, engine_name)
