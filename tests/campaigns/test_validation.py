@@ -35,7 +35,7 @@ class Restless(Calculator):
     def calculate(self, atoms, *_):
         self.start = atoms.get_positions() if self.start is None else self.start
         self.calls += 1
-        forces = 10 * (self.start - atoms.positions) + (-1) ** self.calls * np.array([1, 0, 0])
+        forces = 10 * (self.start - atoms.positions) + (-1) ** self.calls * np.array([20, 0, 0])
         self.results = {"energy": forces.sum(), "forces": forces}
 """
 
