@@ -31,11 +31,10 @@ import numpy as np
 from ase.calculators.calculator import Calculator
 class Restless(Calculator):
     implemented_properties = ["energy", "forces"]
-    start, calls = None, 0
+    start, noise = None, np.random.default_rng(0)
     def calculate(self, atoms, *_):
         self.start = atoms.get_positions() if self.start is None else self.start
-        self.calls += 1
-        forces = 10 * (self.start - atoms.positions) + (-1) ** self.calls * np.array([20, 0, 0])
+        forces = 10 * (self.start - atoms.positions) + self.noise.normal(size=self.start.shape)
         self.results = {"energy": forces.sum(), "forces": forces}
 """
 
