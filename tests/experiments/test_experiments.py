@@ -48,6 +48,7 @@ def test_the_bond_scan_finds_nitrogens_length_and_computes_it_once(cli):
 
 def test_each_size_is_timed(cli):
     assert cli("run", "paper_system_size", EMT, "--set=atoms=[4, 24]", "--name=sizes")[0] == 0
+    assert "mathdefault" not in (home_dir() / "reports/sizes.svg").read_text()
     assert [(row["atoms"], float(row["milliseconds"]) > 0) for row in records("sizes")] == [
         ("4", True),
         ("24", True),

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from ase.build import fcc111
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from catflow.analysis.figures import BLUE, GREY, HEIGHT, WIDTH
 from catflow.core.errors import CatflowError, InputError, require_positive
@@ -88,5 +89,7 @@ def _figure(sizes: np.ndarray, times: list[float]) -> Figure:
     axes.loglog(sizes, sizes * min(times / sizes), ":", color=GREY, label="linear")
     axes.set_xticks(sizes, map(str, sizes))
     axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_formatter("{x:g}")  # the default needs mathtext, which the style has off
+    axes.yaxis.set_minor_formatter(LogFormatter())
     axes.legend()
     return figure
