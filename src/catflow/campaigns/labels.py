@@ -10,6 +10,7 @@ from catflow.campaigns.store import Store
 from catflow.core.chunks import chunks
 from catflow.flows.documents import DFTDoc
 from catflow.flows.packing import unpack
+from catflow.flows.pairing import ended_at, reference_start
 from catflow.structures.system import System
 
 
@@ -27,8 +28,7 @@ def _labelled(store: Store, members: list[dict]) -> Iterator[tuple[str, System]]
     structures = store.find_structures(member["structure"] for member in members)
     for member in members:
         initial, keys = unpack(structures[member["structure"]]), member["keys"]
-        own = initial.positions if initial.reference is None else initial.reference
-        geometries = {"reference": own}
+        geometries = {"reference": reference_start(initial).positions}
         if relaxation := results.get(keys.get("relaxation")):
             geometries["predicted"] = relaxation["structure"]["positions"]
         for role, positions in geometries.items():
@@ -37,7 +37,6 @@ def _labelled(store: Store, members: list[dict]) -> Iterator[tuple[str, System]]
                 continue
             result, system = DFTDoc(**stored), initial.at(positions)
             if result.geometry_hash == system.geometry_hash:
-                if result.optimisation:
-                    system = system.at(np.array(result.optimisation.positions))
+                system = ended_at(system, result)
                 energy, forces = result.labelled_energy(), np.array(result.forces)
                 yield result.key, replace(system, reference=None, energy=energy, forces=forces)

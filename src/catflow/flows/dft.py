@@ -20,6 +20,7 @@ from catflow.dft.qe.settings import qe_settings
 from catflow.flows.documents import DFTDoc, Optimisation, RelaxationDoc
 from catflow.flows.guidance import guided
 from catflow.flows.packing import Packed, unpack
+from catflow.flows.pairing import reference_start
 from catflow.potentials.loading import get_potential, portable_name
 from catflow.structures.checks import defect
 from catflow.structures.geometry import max_force
@@ -42,13 +43,13 @@ class SinglePointMaker(Maker):
     def make(
         self, structure: Packed, relaxation: RelaxationDoc | None = None, key: str | None = None
     ) -> DFTDoc:
-        """A job at the end of `relaxation`, or else at the structure's `own_geometry`.
+        """A job at the end of `relaxation`, or else at the structure's `reference_start`.
 
         The cell, mesh and cutoffs always follow from `structure`, so both members of a pair
         share them. If a `key` is given, nothing is computed unless the result would have it.
         """
         initial = unpack(structure)
-        system = relaxation.structure.system() if relaxation else self.own_geometry(initial)
+        system = relaxation.structure.system() if relaxation else reference_start(initial)
         relaxation_key = relaxation.key if relaxation else None
         calculation = self.dft.plan(initial)
         document = DFTDoc(
@@ -82,13 +83,9 @@ class SinglePointMaker(Maker):
 
     def key(self, system: System, calculation: Calculation, relaxation_key: str | None) -> str:
         """The key of the result, which is known before the relaxation has run."""
-        geometry = relaxation_key or self.own_geometry(system).geometry_hash
+        geometry = relaxation_key or reference_start(system).geometry_hash
         physics = array_digest(system.fixed), calculation.hamiltonian, self.dft.convergence
         return digest(self.method(), ALGORITHM_VERSION, geometry, physics)
-
-    def own_geometry(self, system: System) -> System:
-        """The structure's reference, if it has one."""
-        return system if system.reference is None else system.at(system.reference)
 
     def method(self) -> Any:
         """What else goes into the key."""
