@@ -17,9 +17,10 @@ from ase.data import chemical_symbols
 from processes import command, measure
 
 from catflow.analysis.comparison import Comparison
-from catflow.campaigns.recipe import load_recipe
 from catflow.campaigns.store import Store, open_store
-from catflow.campaigns.summaries import store_summary
+from catflow.campaigns.studies.interface import DEFAULT_STUDY
+from catflow.campaigns.studies.validation.recipe import load_recipe
+from catflow.campaigns.studies.validation.summaries import store_summary
 from catflow.core.chunks import chunks
 from catflow.core.hashing import digest
 from catflow.datasets.listing import list_starts
@@ -115,7 +116,7 @@ def store_campaign(store: Store, name: str, comparisons: list[Comparison], **rec
     results, structure = documents(system), digest(pack(system))
     about = {"identity": digest(name), "catflow_version": "0", "created": datetime.now(UTC)}
     about |= {"recipe": settings | recipe, "dft": "oc20", "engine": {"name": "local"}}
-    store.campaigns.insert_one({"_id": name, **about})
+    store.campaigns.insert_one({"_id": name, "study": DEFAULT_STUDY, **about})
     store.structures.replace_one({"_id": structure}, {"packed": pack(system)}, upsert=True)
     store.add_results(result.model_dump() for result in results.values())
     failures = {c.id: digest(name, c.id) for c in comparisons if c.status == "failed"}
@@ -125,6 +126,7 @@ def store_campaign(store: Store, name: str, comparisons: list[Comparison], **rec
         keys = {role: result.key for role, result in results.items()}
         keys["predicted"] = failures.get(c.id, keys["predicted"])
         about = {"campaign": name, "id": c.id, "index": index, "structure": structure}
+        about |= {"study": DEFAULT_STUDY, "atoms": 1, "core_hours": {}, "group": "", "about": None}
         return about | {"keys": keys, "comparison": c.model_dump(), "joined": [3, c.reason]}
 
     for chunk in chunks(enumerate(comparisons), 5000):

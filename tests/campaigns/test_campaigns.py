@@ -11,10 +11,10 @@ import pytest
 from support import CATFLOW, CHEAP_QE, TINY, table_row, tiny_adslab, write_tiny_dataset
 
 from catflow.campaigns import attempts, planner
-from catflow.campaigns.campaign import draft_campaign, register
+from catflow.campaigns.campaign import register
 from catflow.campaigns.collect import collect
+from catflow.campaigns.drafts import draft_campaigns
 from catflow.campaigns.engines.local import LocalEngine, run_job
-from catflow.campaigns.recipe import load_recipe
 from catflow.core.errors import InputError
 from catflow.core.paths import home_dir
 from catflow.dft.qe.calculation import Calculation
@@ -124,7 +124,7 @@ def local(store):
 def small_draft(potential="starter"):
     changes = {f"qe.{key}": value for key, value in CHEAP_QE.items()}
     changes |= {"dataset": "tiny.extxyz", "relax.max_steps": 1, "relax.potential": potential}
-    return draft_campaign(load_recipe("relax_and_validate", changes), "test")
+    return draft_campaigns("relax_and_validate", changes)[0]
 
 
 def test_no_energy_is_paired_with_another_geometry(store, cli):
@@ -176,10 +176,9 @@ def test_structures_that_the_potential_was_trained_on_are_left_out(tmp_path, cap
     checkpoint = load_potential().force_field
     checkpoint.trained_on.append(from_atoms(seen).adslab_hash)
     checkpoint.save(tmp_path / "model")
-    recipe = load_recipe(
+    (draft,) = draft_campaigns(
         "relax_and_validate", {"dataset": "tiny.extxyz", "relax.potential": "model"}
     )
-    draft = draft_campaign(recipe, "test")
     assert ([member.id for member in draft.members.values()], draft.left_out) == (
         ["unseen"],
         ["seen"],

@@ -8,7 +8,7 @@ import pytest
 from results import REASON, simulated, store_campaign
 
 from catflow.analysis.comparison import Comparison
-from catflow.campaigns.summaries import store_summary
+from catflow.campaigns.studies.validation.summaries import store_summary
 
 PAGE = Path(__file__).parents[2] / "docs" / "queries.md"
 NAME, BASELINE = "$where", "a_b&c"

@@ -12,7 +12,7 @@ import pytest
 from results import simulated, store_campaign
 
 from catflow.analysis.comparison import Comparison
-from catflow.campaigns.reports import write_report
+from catflow.campaigns.results import write_reports
 from catflow.core.errors import InputError
 from catflow.core.paths import home_dir
 
@@ -57,17 +57,17 @@ def test_campaigns_without_any_pair_get_a_report(store, tmp_path):
     store_campaign(store, "failing", simulated(0, failures=2))
     bare = {"status": "no_reference", "delta_e": None, "rmsd": None, "energy_gained": 0.25}
     store_campaign(store, "bare", [c.model_copy(update=bare) for c in simulated(1)])
-    page = write_report(store, [], tmp_path / "r.html").read_text()
+    page = write_reports(store, [], tmp_path / "r.html")[0].read_text()
     assert page.count("<p>No structure has been validated by DFT") == 2
     assert "DFT went down by another 0.250 eV" in page
     with pytest.raises(InputError, match=r"must end in \.html"):
-        write_report(store, [], tmp_path / "data.extxyz")
+        write_reports(store, [], tmp_path / "data.extxyz")
 
 
 @pytest.mark.skipif(not BROWSER, reason="there is no Chromium on PATH")
 def test_a_browser_sorts_the_structures(store, tmp_path):
     store_campaign(store, NAME, comparisons := hostile())
-    path = write_report(store, [], tmp_path / "r.html")
+    path = write_reports(store, [], tmp_path / "r.html")[0]
     click = (
         "[...document.querySelectorAll('th button')].find(b => b.textContent == 'ΔE (eV)').click()"
     )

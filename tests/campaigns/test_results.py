@@ -11,7 +11,7 @@ from results import documents, example, simulated, store_campaign
 from support import TINY, adslab, table_row, tiny_adslab
 
 import catflow
-from catflow.campaigns.summaries import store_summary
+from catflow.campaigns.studies.validation.summaries import store_summary
 from catflow.core.errors import InputError
 from catflow.flows.documents import Optimisation
 from catflow.flows.pairing import compare

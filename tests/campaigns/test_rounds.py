@@ -43,7 +43,8 @@ def test_validation_goes_on_without_the_models_energies(store, cli, monkeypatch)
 
 def play(store, ml, outcome):
     """Release round after round, with `outcome(rank)` as each one's comparison."""
-    store.campaigns.insert_one({"_id": "c", "recipe": {"precision": 0.1, "budget": None}})
+    recipe = {"precision": 0.1, "budget": None}
+    store.campaigns.insert_one({"_id": "c", "study": "relax_and_validate", "recipe": recipe})
     held = {"keys": {"predicted": "p", "reference": "r"}, "core_hours": {}}
     store.members.insert_many(
         {"campaign": "c", "id": rank, "rank": rank, "keys": {}, "held": held}

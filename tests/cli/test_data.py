@@ -14,8 +14,7 @@ from datasets.archives import IS2RE, is2re_member, s2ef_members, serving, write_
 from support import adslab
 
 import catflow
-from catflow.campaigns.campaign import draft_campaign
-from catflow.campaigns.recipe import load_recipe
+from catflow.campaigns.drafts import draft_campaigns
 from catflow.core import downloads
 from catflow.core.errors import CatflowError, InputError
 from catflow.datasets import catalogue
@@ -252,7 +251,7 @@ def test_a_campaign_reads_only_its_sample_of_a_fetched_set(cli, publish, monkeyp
     rows, read = [], Shard._system
     monkeypatch.setattr(Shard, "_system", lambda *at: rows.append(at[2]) or read(*at))
     monkeypatch.setattr(Shard, "__iter__", None)
-    draft = draft_campaign(load_recipe("demo", {"dataset": "ood_both", "sample": 3}), "demo")
+    (draft,) = draft_campaigns("demo", {"dataset": "ood_both", "sample": 3})
     assert rows == list(draft.members)
     assert [member.id for member in draft.members.values()] == [str(row) for row in rows]
     assert len(rows) == 3

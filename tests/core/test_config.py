@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catflow.campaigns.recipe import load_recipe
+from catflow.campaigns.studies.validation.recipe import load_recipe
 from catflow.core.config import build, parse_changes, read_recipe
 from catflow.core.errors import InputError
 from catflow.core.paths import bundled, replacing, safe_name

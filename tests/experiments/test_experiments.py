@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catflow.campaigns.recipe import load_variants
+from catflow.campaigns.drafts import variants
+from catflow.campaigns.studies.validation.recipe import load_recipe
 from catflow.core.config import read_yaml
 from catflow.core.errors import InputError
 from catflow.core.paths import bundled, home_dir
@@ -57,6 +58,6 @@ def test_each_size_is_timed(cli):
 
 def test_every_campaign_of_the_paper_loads():
     paths = [p for p in bundled("workflows").glob("paper_*") if "experiment" not in read_yaml(p)]
-    recipes = [recipe for path in paths for recipe in load_variants(path.stem, {}).values()]
+    recipes = [load_recipe(p.stem, own) for p in paths for own in variants(p.stem, {}).values()]
     assert len(recipes) == 11
     assert all(recipe.relax.protocol.startswith("paper_") for recipe in recipes)

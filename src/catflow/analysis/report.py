@@ -1,13 +1,8 @@
-"""The report: one HTML page that needs no other file and no network."""
+"""The report of `relax_and_validate`."""
 
-import io
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from catflow.analysis import tables
 from catflow.analysis.columns import Columns
@@ -15,9 +10,11 @@ from catflow.analysis.comparison import Comparison
 from catflow.analysis.drawings import Case, drawing
 from catflow.analysis.figures import Plot, Trace, campaign_plots, overview
 from catflow.analysis.formats import Table
+from catflow.analysis.pages import Page, render_page
 from catflow.analysis.paired import against_the_first
 from catflow.analysis.rows import Row, verdict
 from catflow.analysis.statistics import BREAKDOWNS, MARGIN, VALIDATED
+from catflow.core.paths import safe_name
 
 WORST = 3  # structures drawn for each campaign
 MAX_CAUSES, EXAMPLES = 30, 5
@@ -49,42 +46,36 @@ def worst_of(comparisons: Sequence[Comparison]) -> list[Comparison]:
     return chosen.where((-chosen[field]).argsort(kind="stable")[:WORST]).comparisons()
 
 
-def draw(chapters: Sequence[Chapter]) -> Plots:
-    """All figures. Call it, and `page`, within `figures.style()`."""
+def page(chapters: Sequence[Chapter]) -> Page:
+    """Call it within `figures.style()`."""
+    rows, plots = [chapter.row for chapter in chapters], _draw(chapters)
+    campaigns = {chapter.row.campaign: chapter.comparisons for chapter in chapters}
+    breakdowns = {f"By {by}": tables.group_table(rows, by) for by in BREAKDOWNS}
+    html = render_page(
+        "report.html",
+        {chapter.row.campaign: chapter.provenance for chapter in chapters},
+        chapters=chapters,
+        plots=plots,
+        margin=MARGIN,
+        verdict=verdict,
+        tables={"Summary": tables.main_table(rows)} | _paired(campaigns),
+        folded=tables.detail_tables(rows) | breakdowns | _outliers(rows),
+        failures=_failures(campaigns),
+        structures=_structures(campaigns),
+    )
+    named = {plot.name: plot for plot in plots.overview}
+    for campaign, own in [*plots.figures.items(), *plots.worst.items()]:
+        named |= {f"{safe_name(campaign)}-{plot.name}": plot for plot in own}
+    return Page(html, named)
+
+
+def _draw(chapters: Sequence[Chapter]) -> Plots:
     figures = {
         c.row.campaign: list(campaign_plots(Columns(c.comparisons), c.row.summary, c.traces))
         for c in chapters
     }
     worst = {c.row.campaign: [drawing(c.worst)] for c in chapters if c.worst}
     return Plots(list(overview([c.row for c in chapters])), figures, worst)
-
-
-def page(chapters: Sequence[Chapter], plots: Plots) -> str:
-    """The HTML."""
-    environment = Environment(
-        loader=PackageLoader("catflow.analysis"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"data_uri": _data_uri, "verdict": verdict}
-    rows = [chapter.row for chapter in chapters]
-    campaigns = {chapter.row.campaign: chapter.comparisons for chapter in chapters}
-    breakdowns = {f"By {by}": tables.group_table(rows, by) for by in BREAKDOWNS}
-    return environment.get_template("report.html").render(
-        chapters=chapters,
-        plots=plots,
-        margin=MARGIN,
-        written=datetime.now(UTC),
-        tables={"Summary": tables.main_table(rows)} | _paired(campaigns),
-        folded=tables.detail_tables(rows) | breakdowns | _outliers(rows),
-        failures=_failures(campaigns),
-        structures=_structures(campaigns),
-    )
-
-
-def _data_uri(plot: Plot) -> str:
-    image = io.BytesIO()
-    plot.figure.savefig(image, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
 
 
 def _paired(campaigns: tables.Campaigns) -> dict[str, Table]:

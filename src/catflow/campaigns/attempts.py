@@ -19,7 +19,7 @@ from catflow.core.formats import SCHEMA_VERSION
 from catflow.core.liveness import repeating, this_process
 
 if TYPE_CHECKING:
-    from catflow.flows.relax_and_validate import Task
+    from catflow.flows.tasks import Task
 
 MAX_ATTEMPTS = 3
 HEARTBEAT_SECONDS = 30

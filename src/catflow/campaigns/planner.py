@@ -5,24 +5,24 @@ That one rule gives resuming, retrying, growing a sample and reuse across campai
 
 import logging
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 from uuid import uuid4
 
 from catflow.campaigns import attempts
-from catflow.campaigns.campaign import Draft, stored_maker
 from catflow.campaigns.collect import collect
 from catflow.campaigns.engines.interface import Engine, Order, reopened
 from catflow.campaigns.join import join
+from catflow.campaigns.members import restored
 from catflow.campaigns.progress import Progress
 from catflow.campaigns.rounds import release
 from catflow.campaigns.store import UNSETTLED, Document, Store
-from catflow.campaigns.summaries import store_summary
+from catflow.campaigns.studies.interface import Draft, Estimate, study_of
 from catflow.core.errors import InputError
 from catflow.core.progress import progress_bar
-from catflow.flows.documents import RelaxationDoc
-from catflow.flows.packing import unpack
-from catflow.flows.relax_and_validate import Member, RelaxAndValidateMaker
+from catflow.flows.results import parse_result
+from catflow.flows.stages import STAGES
+from catflow.flows.tasks import Member, TaskMaker
 
 log = logging.getLogger(__name__)
 
@@ -32,42 +32,29 @@ FLOW_STRUCTURES, FLOW_ATOMS = 300, 30_000
 POLL_SECONDS, MAX_POLL_SECONDS = 1, 60
 
 
-class Estimate(NamedTuple):
-    """What a draft would cost. With a precision, the DFT is that of the whole budget."""
-
-    relaxations: int
-    ml_jobs: int
-    dft_jobs: int
-    core_hours: float
-    reused: int
-    under_way: int
-
-
 def estimate(store: Store | None, name: str, draft: Draft, retry_failed: bool) -> Estimate:
     """Count the work in a draft; without a store, nothing is reused."""
-    budget = draft.recipe.budget or len(draft.members)
     if store:
         collect(store)
-        released = {"campaign": name, "keys.predicted": {"$exists": True}}
-        budget = max(budget, store.members.count_documents(released))
-    members = [draft.members[index] for index in sorted(draft.members, key=draft.ranks.__getitem__)]
-    progress = Progress(store, [member.keys for member in members])
+    progress = Progress(store, [member.keys for member in draft.members.values()])
     if retry_failed:
         progress.failures.clear()
-    relaxations: dict[str, Document] = {}
-    costs: dict[str, float] = {}
-    for place, member in enumerate(members):
+    todo: dict[str, dict[str, Document]] = defaultdict(dict)  # by role, and then by key
+    for member, gets_dft in _with_quota(store, name, draft):
         missing = progress.missing(member.keys)
-        if member.keys["relaxation"] in missing:
-            relaxations[member.keys["relaxation"]] = {"atoms": member.atoms}
-        if place < budget:
-            hours = {member.keys[role]: hours for role, hours in member.core_hours.items()}
-            costs |= {key: hours[key] for key in missing if key in hours}
-    under_way = {key for m in members for key in m.keys.values() if key in progress.running}
-    has_energies = any("ml_reference" in member.keys for member in members)
-    ml_jobs = sum(1 + has_energies for _ in _flows(relaxations.values()))
-    counts = len(progress.stored), len(under_way)
-    return Estimate(len(relaxations), ml_jobs, len(costs), sum(costs.values()), *counts)
+        for role, key in member.keys.items():
+            if key in missing and (gets_dft or role not in member.core_hours):
+                todo[role][key] = {"atoms": member.atoms, "hours": member.core_hours.get(role)}
+    dft = [job["hours"] for role in todo if not STAGES[role].is_ml for job in todo[role].values()]
+    keys = {key for member in draft.members.values() for key in member.keys.values()}
+    return Estimate(
+        missing=Counter({role: len(own) for role, own in todo.items()}),
+        ml_jobs=sum(1 for role in todo if STAGES[role].is_ml for _ in _flows(todo[role].values())),
+        dft_jobs=len(dft),
+        core_hours=sum(dft),
+        reused=len(progress.stored),
+        under_way=len(keys.intersection(progress.running)),
+    )
 
 
 def advance(store: Store, name: str, retry_failed: bool = False) -> int:
@@ -87,12 +74,12 @@ def advance(store: Store, name: str, retry_failed: bool = False) -> int:
     if not remaining and not is_cancelled and release(store, name):
         return advance(store, name)
     if not remaining:
-        store_summary(store, name)
+        study_of(store, name).summarise(store, name)
     return 0 if is_cancelled else remaining
 
 
 def run_to_end(store: Store, names: Sequence[str], retry_failed: bool = False) -> None:
-    """Advance campaigns until every member is compared or has failed for good."""
+    """Advance campaigns until every member has an outcome or has failed for good."""
     told = False
     while names:
         began = time.process_time()
@@ -104,6 +91,18 @@ def run_to_end(store: Store, names: Sequence[str], retry_failed: bool = False) -
             told = True
             # The larger the campaign, the longer a look at it takes, and the rarer it should be.
             time.sleep(min(POLL_SECONDS + 10 * (time.process_time() - began), MAX_POLL_SECONDS))
+
+
+def _with_quota(store: Store | None, name: str, draft: Draft) -> Iterator[tuple[Member, bool]]:
+    """Each member, and whether to expect its DFT. Those already released use up the quota first."""
+    which = {"campaign": name, "held": {"$exists": False}}
+    released = {member["id"] for member in store.members.find(which, ["id"])} if store else set()
+    order = {i: (m.id not in released, draft.ranks.get(i, i)) for i, m in draft.members.items()}
+    taken: Counter[str] = Counter()
+    for member in map(draft.members.__getitem__, sorted(order, key=order.__getitem__)):
+        taken[member.group] += member.is_held and bool(member.core_hours)
+        has_room = draft.quota is None or taken[member.group] <= draft.quota
+        yield member, has_room or not member.is_held or member.id in released
 
 
 def _flows(members: Iterable[Document]) -> Iterator[list[Document]]:
@@ -120,7 +119,7 @@ def _flows(members: Iterable[Document]) -> Iterator[list[Document]]:
 
 
 def _submit(store: Store, name: str, members: list[Document]) -> None:
-    maker = stored_maker(store, name)
+    maker = study_of(store, name).maker(store.campaign(name))
     with (
         reopened(store, store.campaign(name)["engine"]) as engine,
         progress_bar(name, len(members), "structures") as bar,
@@ -133,14 +132,17 @@ def _submit(store: Store, name: str, members: list[Document]) -> None:
 
 
 def _submit_flow(
-    store: Store, name: str, engine: Engine, maker: RelaxAndValidateMaker, members: list[Member]
+    store: Store, name: str, engine: Engine, maker: TaskMaker, members: list[Member]
 ) -> None:
     progress = Progress(store, [member.keys for member in members])
     wanted = {key for member in members for key in progress.missing(member.keys)}
-    stored = store.find_results(
-        m.keys["relaxation"] for m in members if m.keys.get("predicted") in wanted
+    parents = store.find_results(
+        member.keys[parent]
+        for member in members
+        for role, key in member.keys.items()
+        if key in wanted and (parent := STAGES[role].parent)
     )
-    tasks = maker.tasks(members, wanted, {key: RelaxationDoc(**r) for key, r in stored.items()})
+    tasks = maker.tasks(members, wanted, {key: parse_result(r) for key, r in parents.items()})
     if tasks:
         tries = [max(map(progress.tries, task.outputs)) for task in tasks]
         order = Order(name, str(uuid4()), tasks, tries)
@@ -149,18 +151,11 @@ def _submit_flow(
                 engine.submit(order)
 
 
-def _restored(
-    store: Store, name: str, maker: RelaxAndValidateMaker, documents: list[Document]
-) -> list[Member]:
+def _restored(store: Store, name: str, maker: TaskMaker, documents: list[Document]) -> list[Member]:
     """Stored members, provided that jobs would still produce their keys."""
-    structures = store.find_structures(document["structure"] for document in documents)
-    members = [
-        Member(d["id"], structures[d["structure"]], d["atoms"], d["keys"], d["core_hours"])
-        for d in documents
-    ]
+    members = restored(store, documents)
     # Each job checks its own key too; this is for a clear message before anything is queued.
-    now = maker.member(unpack(members[0].structure), "ml_reference" in members[0].keys).keys
-    if not members[0].keys.items() <= now.items():
+    if not members[0].keys.items() <= maker.keys_now(members[0]).items():
         raise InputError(
             f"campaign {name!r} cannot go on, as its potential or catflow's methods have changed; "
             "`catflow run` starts a new one and reuses the results that still hold"

@@ -5,10 +5,9 @@ from typing import Literal
 
 from catflow.campaigns import attempts
 from catflow.campaigns.store import Store
-from catflow.flows.stages import failure_in
+from catflow.flows.stages import STAGES, Keys, failure_in
 
 State = Literal["done", "running", "waiting", "failed", "not submitted"]
-Keys = dict[str, str]  # by role
 
 
 class Progress:
@@ -34,9 +33,9 @@ class Progress:
         return "failed" if key in self.failures else "not submitted"
 
     def failure(self, keys: Keys) -> str | None:
-        """Why a member has no comparison, if one of its keys has failed."""
+        """Why a member has no outcome, if one of its keys has failed."""
         for role, key in keys.items():
-            if role == "ml_reference":  # a pair can do without it
+            if STAGES[role].is_optional:
                 continue
             if key in self._failed_results:
                 return failure_in(role, self._failed_results[key]["reason"])
@@ -45,15 +44,18 @@ class Progress:
         return None
 
     def missing(self, keys: Keys) -> list[str]:
-        """Those of a member's keys to submit now; none if its comparison can no longer be made."""
-        absent = [key for key in keys.values() if key not in self.stored]
-        hopeless = {key for key in absent if key in self.failures and self.failures[key].permanent}
-        if hopeless - {keys.get("ml_reference")} or keys["relaxation"] in self._failed_results:
-            return []
-        if keys["relaxation"] in absent and keys["relaxation"] in self.running:
-            # A flow cannot wait for another flow's job.
-            absent = [key for key in absent if key != keys.get("predicted")]
-        return [key for key in absent if key not in self.running and key not in hopeless]
+        """Those of a member's keys to submit now; none if its outcome can no longer be made."""
+        ready = []
+        for role, key in keys.items():
+            stage = STAGES[role]
+            if self._is_hopeless(key):
+                if not stage.is_optional:
+                    return []
+            elif key not in self.stored and key not in self.running:
+                parent = keys.get(stage.parent or "")
+                if parent in self.stored or parent not in self.running:  # flows cannot wait
+                    ready.append(key)
+        return ready
 
     def is_finished(self, keys: Keys) -> bool:
         """Whether nothing more will happen to a member unless the user asks."""
@@ -64,3 +66,8 @@ class Progress:
     def tries(self, key: str) -> int:
         """How often a key has failed."""
         return self.failures[key].attempts if key in self.failures else 0
+
+    def _is_hopeless(self, key: str) -> bool:
+        if key in self.stored:
+            return key in self._failed_results
+        return key in self.failures and self.failures[key].permanent

@@ -1,12 +1,9 @@
-"""Validation to a precision: DFT is held back, and released to a few structures at a time."""
+"""DFT that is held back, and released to a few members at a time."""
 
 import logging
-from typing import Any
 
-import numpy as np
-
-from catflow.analysis.precision import sample_needed
 from catflow.campaigns.store import Document, Store, among
+from catflow.campaigns.studies.interface import study_of
 
 log = logging.getLogger(__name__)
 
@@ -28,34 +25,12 @@ def release(store: Store, name: str) -> int:
     Every process that sees the same finished round chooses the same members.
     """
     held = {"campaign": name, "held": {"$exists": True}}
-    if not store.members.find_one(held, ["_id"]):
+    pending = {"campaign": name, "comparison.status": "pending"}
+    if not store.members.find_one(held, ["_id"]) or store.members.find_one(pending, ["_id"]):
         return 0
-    fields = ["rank", "held.keys.reference", "keys.predicted"]
-    fields += [f"comparison.{field}" for field in ("status", "delta_e", "ml_delta_e")]
-    members = sorted(store.members.find({"campaign": name}, fields), key=lambda m: m["rank"])
-    if any(member["comparison"]["status"] == "pending" for member in members):
-        return 0
-    chosen = [m for m in members if "held" in m and m["comparison"]["status"] == "not_validated"]
-    chosen = [member for member in chosen if "reference" in member["held"]["keys"]]
-    chosen = chosen[: _more_wanted(name, members, store.campaign(name)["recipe"])]
-    for chunk in among(member["_id"] for member in chosen):
-        store.members.update_many(held | {"_id": chunk}, RELEASE)
+    chosen = study_of(store, name).next_round(store, name)
+    for chunk in among(chosen):
+        store.members.update_many(held | {"id": chunk}, RELEASE)
     if chosen:
-        log.info("%s: validating %d more structures", name, len(chosen))
+        log.info("%s: DFT for %d more structures", name, len(chosen))
     return len(chosen)
-
-
-def _more_wanted(name: str, members: list[Document], recipe: Document) -> int:
-    validated = [m["comparison"] for m in members if "predicted" in m["keys"]]
-    pairs = [comparison for comparison in validated if comparison["status"] == "compared"]
-    if 2 * len(pairs) < len(validated):
-        log.warning("%s: most validations have failed, so no more are started", name)
-        return 0
-
-    def column(comparisons: Any, field: str) -> np.ndarray:
-        return np.array([comparison.get(field) for comparison in comparisons], float)
-
-    every = (m["comparison"] for m in members if m["comparison"]["status"] != "failed")
-    values = column(pairs, "delta_e"), column(pairs, "ml_delta_e"), column(every, "ml_delta_e")
-    wanted = sample_needed(*values, recipe["precision"]) - len(pairs)
-    return max(0, min(wanted, (recipe["budget"] or len(members)) - len(validated)))

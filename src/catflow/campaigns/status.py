@@ -21,7 +21,7 @@ def describe(store: Store, name: str) -> str:
     members = list(store.members.find({"campaign": name}, dict.fromkeys(fields, 1) | {"_id": 0}))
     progress = Progress(store, [member["keys"] for member in members])
     counts = Counter((r, progress.state(key)) for m in members for r, key in m["keys"].items())
-    rows = [[title, *(counts[role, state] for state in STATES)] for role, title in STAGES.items()]
+    rows = [[s.title, *(counts[role, state] for state in STATES)] for role, s in STAGES.items()]
     rows = [row for row in rows if any(row[1:])]
     unfinished = [member for member in members if not progress.is_finished(member["keys"])]
     lines = [

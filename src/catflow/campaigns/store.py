@@ -21,9 +21,13 @@ Document = dict[str, Any]
 
 # `journal` is what keeps an acknowledged write through a crash.
 CLIENT_OPTIONS: dict[str, Any] = {"journal": True, "serverSelectionTimeoutMS": 10_000}
-COMPARISONS_VIEW = [
-    {"$replaceWith": {"$mergeObjects": [{"campaign": "$campaign"}, "$comparison"]}},
-]
+# The members' outcomes, flat, for users' own queries: each view has those of one study.
+VIEWS = {
+    "comparisons": "relax_and_validate",
+    "placements": "screen_adsorption",
+    "species": "benchmark_functionals",
+}
+FLAT = {"$replaceWith": {"$mergeObjects": [{"campaign": "$campaign"}, "$comparison"]}}
 UNSETTLED = {"comparison.status": {"$in": ["pending", "failed"]}}  # members that may yet change
 STATUS_INDEX = [("_id", 1), ("status", 1)]  # it answers `statuses` without reading a document
 
@@ -48,9 +52,9 @@ class Store:
         elif version > SCHEMA_VERSION:
             raise InputError(f"the database has format {version}, which needs a newer catflow")
 
-    def campaign(self, name: str) -> Document:
-        """The campaign's document."""
-        if found := self.campaigns.find_one({"_id": name}):
+    def campaign(self, name: str, fields: list[str] | None = None) -> Document:
+        """The campaign's document; with `fields`, only those parts of it."""
+        if found := self.campaigns.find_one({"_id": name}, fields):
             return found
         raise InputError(unknown("campaign", name, self.campaign_names()))
 
@@ -100,10 +104,10 @@ class Store:
         self.attempts.create_index(["campaign", "open"], partialFilterExpression={"open": True})
         # No two processes can take on the same key.
         self.attempts.create_index("key", unique=True, partialFilterExpression={"state": "running"})
-        with suppress(CollectionInvalid):  # an interrupted or simultaneous command has made it
-            self.database.create_collection(
-                "comparisons", viewOn="members", pipeline=COMPARISONS_VIEW
-            )
+        for view, study in VIEWS.items():
+            with suppress(CollectionInvalid):  # an interrupted or simultaneous command has made it
+                pipeline = [{"$match": {"study": study}}, FLAT]
+                self.database.create_collection(view, viewOn="members", pipeline=pipeline)
         version = {"schema_version": SCHEMA_VERSION}
         self.database["meta"].update_one({"_id": "schema"}, {"$set": version}, upsert=True)
 

@@ -62,13 +62,12 @@ def cancel(campaign: Annotated[str, Argument(help="Its name.")]) -> None:
 
 def finish(store: "Store", names: list[str]) -> None:
     """Print the table. If anything has failed, say what, and exit with 1."""
-    from catflow.analysis.tables import summary_table
+    from catflow.campaigns.results import tables
     from catflow.campaigns.status import describe
-    from catflow.campaigns.summaries import current_rows
 
-    rows = current_rows(store, names)
-    print(summary_table(rows))
-    if failing := [row.campaign for row in rows if row.summary.n_failed]:
+    print(tables(store, names))
+    failed = {"comparison.status": "failed"}
+    if failing := [name for name in names if store.members.find_one({"campaign": name, **failed})]:
         for name in failing:
             log.warning("\n%s", describe(store, name))
         raise typer.Exit(1)

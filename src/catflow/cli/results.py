@@ -40,22 +40,10 @@ def table(
         raise InputError("give only one of --full, --by, --paired and --per-structure")
     if paired and len(set(names)) < 2:
         raise InputError("--paired needs two or more campaigns, the baseline first")
-    from catflow.analysis import tables
-    from catflow.analysis.paired import against_the_first
-    from catflow.campaigns.summaries import current_comparisons, current_rows
+    from catflow.campaigns.results import View, tables
 
     with _reading() as store:
-        if per_structure:
-            print(tables.structure_table(current_comparisons(store, names), style))
-        elif paired:
-            baseline, others = against_the_first(current_comparisons(store, names))
-            if not any(other.n for other in others.values()):
-                raise InputError(f"no validated structure of {baseline!r} has a counterpart")
-            print(tables.paired_table(baseline, others, style))
-        elif by:
-            print(tables.breakdown_table(current_rows(store, names, [by]), by, style))
-        else:
-            print(tables.summary_table(current_rows(store, names), style, full))
+        print(tables(store, names, style, View(full, by, paired, per_structure)))
 
 
 def report(
@@ -69,13 +57,14 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page that opens offline, and print its path."""
-    from catflow.campaigns.reports import figure_folder, write_report
+    from catflow.campaigns.results import figure_folder, write_reports
 
     with _reading() as store:
-        path = write_report(store, campaigns or [], output, figures)
-    if figures:
-        log.info("The figures are in %s", figure_folder(path))
-    print(path)
+        paths = write_reports(store, campaigns or [], output, figures)
+    for path in paths:
+        if figures:
+            log.info("The figures are in %s", figure_folder(path))
+        print(path)
 
 
 def export(
@@ -86,10 +75,10 @@ def export(
     ] = None,
 ) -> None:
     """Write each structure's figures as CSV and its final geometry as extxyz."""
-    from catflow.campaigns.export import write_export
+    from catflow.campaigns.results import write_exports
 
     with _reading() as store:
-        for path in write_export(store, campaigns or [], output):
+        for path in write_exports(store, campaigns or [], output):
             print(path)
 
 

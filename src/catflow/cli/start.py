@@ -10,27 +10,26 @@ from typing import Any
 import typer
 
 from catflow.campaigns import planner
-from catflow.campaigns.campaign import choose_name, draft_campaign, register
+from catflow.campaigns.campaign import choose_name, register
+from catflow.campaigns.drafts import draft_campaigns
 from catflow.campaigns.engines.interface import Engine, open_engine
-from catflow.campaigns.recipe import load_variants
 from catflow.campaigns.store import Store, has_store, open_store
+from catflow.campaigns.studies.interface import Draft, Estimate
 from catflow.cli.campaigns import finish
-from catflow.cli.plan import describe_plan
 from catflow.core import programs
 from catflow.core.errors import InputError
-from catflow.potentials.outside import OutsideModel
 
 log = logging.getLogger(__name__)
 
 CONFIRM_ABOVE = 1000  # core-hours
+LABEL_WIDTH = 15
 
 
 class Start:
     """Campaigns that have been read and checked."""
 
     def __init__(self, recipe: str, changes: Mapping[str, Any], retry_failed: bool) -> None:
-        variants = load_variants(recipe, changes)
-        self.drafts = [draft_campaign(own, recipe, label) for label, own in variants.items()]
+        self.drafts = draft_campaigns(recipe, changes)
         self.is_named, self.is_demo = "name" in changes, recipe == "demo"
         self.retry_failed = retry_failed
 
@@ -39,11 +38,8 @@ class Start:
         with open_store() if has_store() else nullcontext() as store:
             for draft in self.drafts:
                 name = choose_name(store, draft, self.is_named) if store else draft.name
-                print(
-                    describe_plan(
-                        name, draft, planner.estimate(store, name, draft, self.retry_failed)
-                    )
-                )
+                work = planner.estimate(store, name, draft, self.retry_failed)
+                print(describe_plan(name, draft, work))
 
     def go(self, engine_name: str, is_confirmed: bool, waits: bool) -> None:
         """Submit, and print the table if that was all or if it `waits` for the end."""
@@ -51,8 +47,7 @@ class Start:
             programs.setup()
         if engine_name == "local":  # elsewhere, only a worker may have the device that it needs
             for draft in self.drafts:
-                if isinstance(model := draft.maker.relax_maker.networks.force_field, OutsideModel):
-                    model.load()
+                draft.maker.load_models()
         with open_store() as store:
             names = [choose_name(store, draft, self.is_named) for draft in self.drafts]
             engines = self._checked_engines(store, engine_name)
@@ -72,15 +67,15 @@ class Start:
                 finish(store, names)
             finally:
                 if self.is_demo:
-                    from catflow.campaigns.reports import write_report
+                    from catflow.campaigns.results import write_reports
 
-                    print(f"\nReport: {write_report(store, names)}")
+                    print(f"\nReport: {write_reports(store, names)[0]}")
 
     def _checked_engines(self, store: Store, name: str) -> list[Engine]:
         engines = []
         for draft in self.drafts:
             with open_engine(store, name, draft.recipe.cluster) as engine:
-                engine.check(draft.recipe.dft, draft.symbols)
+                engine.check(draft.program, draft.symbols)
             engines.append(engine)
         return engines
 
@@ -96,3 +91,14 @@ class Start:
                     f"this plan needs over {CONFIRM_ABOVE:,} core-hours; confirm with --yes"
                 )
             typer.confirm("Go ahead?", abort=True)
+
+
+def describe_plan(name: str, draft: Draft, work: Estimate) -> str:
+    """What would be computed, how, and at what cost."""
+    under_way = f", and {work.under_way} that are under way" * bool(work.under_way)
+    reused = f"{work.reused} results{under_way}"
+    lines = {"Campaign": name, **draft.study.plan(draft, work), "Reused": reused}
+    indent = "\n" + " " * LABEL_WIDTH
+    return "".join(
+        f"{label:<{LABEL_WIDTH}}{indent.join(text.splitlines())}\n" for label, text in lines.items()
+    )

@@ -76,7 +76,14 @@ class Calculation(Protocol):
         """Remove the density and all other scratch files, and leave inputs and logs."""
 
 
-class Code(Protocol):
+class Program(Protocol):
+    """Something that a worker must have."""
+
+    def check(self, symbols: Sequence[str]) -> str:
+        """Name the program that would run these elements here, or raise an `InputError`."""
+
+
+class Code(Program, Protocol):
     """A code's settings."""
 
     @property
@@ -89,6 +96,3 @@ class Code(Protocol):
 
     def plan(self, system: System) -> Calculation:
         """Choose cell, mesh, cutoffs and so on. It is quick, and needs no program or licence."""
-
-    def check(self, symbols: Sequence[str]) -> str:
-        """Name the program that would run these elements here, or raise an `InputError`."""

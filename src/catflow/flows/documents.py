@@ -99,6 +99,20 @@ class DFTDoc(BaseModel):
     corrections: list[dict[str, str]] = []  # each failure on the way, and its remedy
     run: dict[str, Any] = {}  # program version, ranks, seconds, SCF iterations, folder
 
+    @property
+    def origin(self) -> tuple[str, str, Any] | None:
+        """The result that it rests on: its key, a field, and the value that this must have."""
+        if self.relaxation_key:
+            return self.relaxation_key, "geometry_hash", self.geometry_hash
+        return None
+
+    @property
+    def headline(self) -> str:
+        """For a log."""
+        if self.status == "converged":
+            return f"{self.energy:.3f} eV in {self.run['seconds']:.0f} s"
+        return f"{self.reason}" + (f" (see {self.run['folder']})" if self.run else "")
+
     def labelled_energy(self) -> Energy:
         """The energy of a converged calculation, with its kind and settings."""
         assert self.energy is not None

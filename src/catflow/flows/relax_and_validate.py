@@ -3,44 +3,23 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from ase import Atoms
-from jobflow import Flow, Job, Maker
+from jobflow import Flow, Maker
 
 from catflow.core.paths import safe_name
 from catflow.flows.dft import SinglePointMaker
 from catflow.flows.documents import RelaxationDoc
-from catflow.flows.packing import Packed, pack, unpack
+from catflow.flows.packing import pack, unpack
 from catflow.flows.pairing import reference_start
 from catflow.flows.relax import RelaxMaker
+from catflow.flows.stages import Keys
 from catflow.flows.summary import CompareMaker, SummaryMaker
+from catflow.flows.tasks import Member, Task
+from catflow.potentials.outside import OutsideModel
 from catflow.structures.checks import defect, require_sound_reference
 from catflow.structures.convert import from_many
 from catflow.structures.system import System
-
-Keys = dict[str, str]  # by role; see `STAGES`
-
-
-class Member(NamedTuple):
-    """One structure, and the results that its comparison needs."""
-
-    id: str
-    structure: Packed
-    atoms: int
-    keys: Keys
-    core_hours: dict[str, float]  # roughly, for each role that takes DFT
-
-
-class Task(NamedTuple):
-    """A job, and what a planner needs to know of it."""
-
-    job: Job
-    role: str
-    outputs: dict[str, Any]  # a reference to the result of each key
-    atoms: int
-    core_hours: float = 0.0
-    parent: str | None = None  # the uuid of the job that it waits for
 
 
 @dataclass
@@ -100,20 +79,29 @@ class RelaxAndValidateMaker(Maker):
                 core_hours[role] = one * maker.expected_evaluations(from_minimum=bool(source))
         return Member(system.id, pack(system), len(system), keys, core_hours)
 
+    def keys_now(self, member: Member) -> Keys:
+        """A stored member's keys, worked out anew."""
+        return self.member(unpack(member.structure), "ml_reference" in member.keys).keys
+
+    def load_models(self) -> None:
+        """Raise an `InputError` if this process could not load an outside model."""
+        if isinstance(model := self.relax_maker.networks.force_field, OutsideModel):
+            model.load()
+
     def tasks(
         self,
         members: Sequence[Member],
         wanted: Container[str],
-        relaxations: Mapping[str, RelaxationDoc],
+        parents: Mapping[str, RelaxationDoc],
     ) -> list[Task]:
         """Jobs for the `wanted` keys, parents first.
 
         DFT at an ML minimum takes its geometry from the new relaxation job, or else from
-        `relaxations`.
+        `parents`.
         """
         batch = {m.keys["relaxation"]: m for m in members if m.keys["relaxation"] in wanted}
         tasks = [self._ml_task("relaxation", batch)] if batch else []
-        geometries = {**relaxations, **(tasks[0].outputs if batch else {})}
+        geometries = {**parents, **(tasks[0].outputs if batch else {})}
         at_references = {m.keys["ml_reference"]: m for m in members if "ml_reference" in m.keys}
         if others := {k: m for k, m in at_references.items() if k in wanted and k not in batch}:
             tasks.append(self._ml_task("ml_reference", others))

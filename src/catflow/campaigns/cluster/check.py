@@ -7,7 +7,7 @@ from uuid import uuid4
 from catflow.campaigns.engines.interface import Order, Report
 from catflow.campaigns.engines.queues import QueueEngine, kind_of
 from catflow.flows.probe import Findings, probe
-from catflow.flows.relax_and_validate import Task
+from catflow.flows.tasks import Task
 
 UNDER_WAY = ("queued", "running")
 

@@ -13,8 +13,8 @@ from catflow.campaigns.store import Document, Store, unreachable
 from catflow.core.errors import CatflowError, InputError
 
 if TYPE_CHECKING:
-    from catflow.dft.interface import Code
-    from catflow.flows.relax_and_validate import Task
+    from catflow.dft.interface import Program
+    from catflow.flows.tasks import Task
 
 # Each takes seconds to import, so only the one in use is.
 ENGINES = {
@@ -56,7 +56,7 @@ class Engine(ABC):
         self.close()
 
     @abstractmethod
-    def check(self, code: "Code | None", symbols: Sequence[str]) -> None:
+    def check(self, code: "Program | None", symbols: Sequence[str]) -> None:
         """Raise an `InputError` if its workers could not run this code on these elements."""
 
     @abstractmethod

@@ -21,8 +21,8 @@ from catflow.core.progress import progress_bar
 if TYPE_CHECKING:
     from jobflow import Job
 
-    from catflow.dft.interface import Code
-    from catflow.flows.relax_and_validate import Task
+    from catflow.dft.interface import Program
+    from catflow.flows.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class LocalEngine(Engine):
         # Only this machine can reach a private server, so its name must have changed.
         self.handover_seconds = ClusterSettings.lost_after_seconds if store.is_shared else 0
 
-    def check(self, code: "Code | None", symbols: Sequence[str]) -> None:
+    def check(self, code: "Program | None", symbols: Sequence[str]) -> None:
         """The code must be on this machine."""
         if code:
             code.check(symbols)
@@ -110,8 +110,6 @@ def run_job(store: Store, campaign: str, job: "Job") -> Any:
 def _report(name: str, output: Any) -> None:
     if hasattr(output, "relaxations"):
         log.info("%s: %d structures", name, len(output.relaxations))
-    elif output.status == "converged":
-        log.info("%s: %.3f eV in %.0f s", name, output.energy, output.run["seconds"])
     else:
-        where = f" (see {output.run['folder']})" if output.run else ""
-        log.warning("%s: %s%s", name, output.reason, where)
+        level = logging.INFO if output.status == "converged" else logging.WARNING
+        log.log(level, "%s: %s", name, output.headline)

@@ -5,6 +5,7 @@ import subprocess
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, get_args
 from uuid import uuid4
 
@@ -16,8 +17,8 @@ from catflow.campaigns.engines.interface import Engine, Order
 from catflow.campaigns.engines.resources import ClusterSettings, Kind, Request, request
 from catflow.core.config import build
 from catflow.core.errors import InputError, unknown
-from catflow.dft.interface import Code
-from catflow.flows.stages import ML_ROLES
+from catflow.dft.interface import Program
+from catflow.flows.stages import STAGES
 
 
 class QueueEngine(Engine):
@@ -65,10 +66,14 @@ class QueueEngine(Engine):
 
     def requests(self, order: Order) -> list[Request]:
         """What each of the flow's jobs asks for."""
-        return [
-            request(self.cluster, kind_of(task.role), task.atoms, task.core_hours, tries)
-            for task, tries in zip(order.tasks, order.tries, strict=True)
-        ]
+        requests = []
+        for task, tries in zip(order.tasks, order.tries, strict=True):
+            is_threaded = STAGES[task.role].is_threaded
+            cluster = replace(self.cluster, max_nodes=1) if is_threaded else self.cluster
+            requests.append(
+                request(cluster, kind_of(task.role), task.atoms, task.core_hours, tries)
+            )
+        return requests
 
     def check_workers(self) -> None:
         """Fail unless both workers exist, and would be granted the most that a job may ask."""
@@ -78,7 +83,7 @@ class QueueEngine(Engine):
             if script and (refusal := slurm.refusal(script)):
                 raise InputError(f"Slurm would refuse the jobs of worker {name!r}: {refusal}")
 
-    def check(self, code: Code | None, symbols: Sequence[str]) -> None:
+    def check(self, code: Program | None, symbols: Sequence[str]) -> None:
         """The workers, and the DFT code in a CPU job's environment, as seen from here."""
         self.check_workers()
         if code and self.cluster.check_programs and (prelude := self.prelude()) is not None:
@@ -94,7 +99,7 @@ class QueueEngine(Engine):
 
 def kind_of(role: str) -> Kind:
     """Which worker a job of this role goes to."""
-    return "gpu" if role in ML_ROLES else "cpu"
+    return "gpu" if STAGES[role].is_ml else "cpu"
 
 
 @contextmanager

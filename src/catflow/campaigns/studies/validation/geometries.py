@@ -1,33 +1,26 @@
 """The geometries that a campaign's comparisons are about."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from catflow.analysis.comparison import Comparison
-from catflow.campaigns.join import documents
+from catflow.campaigns.members import members_results
 from catflow.campaigns.store import Store
-from catflow.core.chunks import chunks
 from catflow.flows.packing import unpack
 from catflow.flows.pairing import ended_at, reference_start
 from catflow.structures.system import System
 
 
-def members_results(
-    store: Store, campaign: str, chosen: Iterable[Comparison]
+def compared(
+    store: Store, campaign: str, chosen: Sequence[Comparison]
 ) -> Iterator[tuple[Comparison, System, dict[str, Any]]]:
     """Each comparison, with its initial structure and its documents by role."""
-    for chunk in chunks(chosen, 500):
-        which = {"campaign": campaign, "id": {"$in": [c.id for c in chunk]}}
-        members = {m["id"]: m for m in store.members.find(which, ["id", "keys", "structure"])}
-        stored = store.find_results(key for m in members.values() for key in m["keys"].values())
-        structures = store.find_structures(m["structure"] for m in members.values())
-        for comparison in chunk:
-            member = members[comparison.id]
-            initial = unpack(structures[member["structure"]])
-            yield comparison, initial, documents(member["keys"], stored)
+    found = members_results(store, campaign, (c.id for c in chosen))
+    for comparison, (member, results) in zip(chosen, found, strict=True):
+        yield comparison, unpack(member.structure), results
 
 
 def final_system(comparison: Comparison, initial: System, results: dict[str, Any]) -> System:

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from catflow.analysis.published import PUBLISHED
+from catflow.campaigns.drafts import study_settings
 from catflow.campaigns.engines.resources import ClusterSettings
-from catflow.core.config import build, read_recipe
+from catflow.core.config import build
 from catflow.core.errors import InputError, require_positive, unknown
 from catflow.dft.qe import settings as qe
 from catflow.dft.vasp import settings as vasp
@@ -118,25 +119,9 @@ class Recipe:
         )
 
 
-def load_variants(name: str, changes: Mapping[str, Any]) -> dict[str, Recipe]:
-    """A recipe for each of its `variants`, by label. Without any, its one label is empty."""
-    variants = read_recipe(name, changes).get("variants") or {"": {}}
-    if not isinstance(variants, dict) or not all(isinstance(v, dict) for v in variants.values()):
-        raise InputError(
-            f"{name}: variants: expected lines such as `long: {{relax.max_steps: 900}}`"
-        )
-    if clash := [key for own in variants.values() for key in own if key in changes]:
-        raise InputError(f"{name}: its variants set {clash[0]}, so that cannot be changed")
-    return {
-        str(label): load_recipe(name, {**changes, **{str(key): v for key, v in own.items()}})
-        for label, own in variants.items()
-    }
-
-
 def load_recipe(name: str, changes: Mapping[str, Any]) -> Recipe:
     """Read a recipe, with values changed by their dotted keys."""
-    data = read_recipe(name, changes)
-    data.pop("variants", None)
+    data = study_settings(name, changes)
     data["qe"] = qe.preset_values(data.get("qe") or {})
     data["vasp"] = vasp.preset_values(data.get("vasp") or {})
     recipe = build(Recipe, data, name)

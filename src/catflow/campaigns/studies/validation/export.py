@@ -9,19 +9,18 @@ from catflow.analysis.comparison import Comparison
 from catflow.analysis.formats import write_csv
 from catflow.analysis.statistics import FINISHED
 from catflow.analysis.tables import structure_records
-from catflow.campaigns.geometries import final_system, members_results
 from catflow.campaigns.store import Store
-from catflow.campaigns.summaries import current_comparisons
-from catflow.core.paths import home_dir, replacing, safe_name
+from catflow.campaigns.studies.validation.geometries import compared, final_system
+from catflow.campaigns.studies.validation.summaries import comparisons_of
+from catflow.core.paths import replacing, safe_name
 from catflow.datasets.output import check_output, write_structures
 from catflow.structures.convert import to_atoms
 
 
-def write_export(store: Store, names: Sequence[str], folder: Path | None = None) -> list[Path]:
+def write_export(store: Store, names: Sequence[str], folder: Path) -> list[Path]:
     """Write a CSV file of all structures and an extxyz file of the finished, for each campaign."""
-    folder = folder or home_dir() / "exports"
-    campaigns = current_comparisons(store, names)
-    inputs = [campaign["recipe"]["dataset"] for campaign in store.campaigns.find({}, ["recipe"])]
+    campaigns = comparisons_of(store, names)
+    inputs = list(filter(None, store.campaigns.distinct("recipe.dataset")))
     frames = {name: folder / f"{safe_name(name)}.extxyz" for name in campaigns}
     for path in frames.values():
         check_output(path, inputs)
@@ -37,7 +36,7 @@ def write_export(store: Store, names: Sequence[str], folder: Path | None = None)
 
 
 def _frames(store: Store, name: str, finished: list[Comparison]) -> Iterator[Atoms]:
-    for comparison, initial, results in members_results(store, name, finished):
+    for comparison, initial, results in compared(store, name, finished):
         atoms = to_atoms(final_system(comparison, initial, results))
         atoms.info["status"] = comparison.status
         atoms.info |= {key: value for key, value in comparison if isinstance(value, int | float)}

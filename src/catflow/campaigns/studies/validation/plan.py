@@ -3,9 +3,9 @@
 import shlex
 
 from catflow.analysis.precision import sample_needed
-from catflow.campaigns.campaign import Draft
-from catflow.campaigns.planner import Estimate
-from catflow.campaigns.recipe import CODES, Recipe
+from catflow.campaigns.studies.interface import Draft, Estimate
+from catflow.campaigns.studies.validation.recipe import CODES, Recipe
+from catflow.flows.relax_and_validate import RelaxAndValidateMaker
 from catflow.potentials.description import describe_potential
 
 CONTINUATIONS = {
@@ -15,27 +15,24 @@ CONTINUATIONS = {
 }
 
 
-def describe_plan(name: str, draft: Draft, work: Estimate) -> str:
-    """What would be computed, how, and at what cost."""
-    recipe, relax, networks = draft.recipe, draft.recipe.relax, draft.maker.relax_maker.networks
+def plan_lines(draft: Draft, work: Estimate) -> dict[str, str]:
+    """What would be computed, and how."""
+    recipe: Recipe = draft.recipe
+    assert isinstance(draft.maker, RelaxAndValidateMaker)
+    relax, networks = recipe.relax, draft.maker.relax_maker.networks
     potential = describe_potential(relax.potential, networks, _evaluate_command(recipe))
     easy = relax.easy or relax.potential
     first = f"after the Easy Potential of {easy}" if networks.easy else "with no Easy Potential"
-    cost = f"{work.core_hours:,.0f}" if work.core_hours >= 10 else f"{work.core_hours:.2g}"
     dft_jobs = f"at most {work.dft_jobs}" if recipe.precision else work.dft_jobs
-    lines = {
-        "Campaign": name,
+    return {
         "Structures": f"{len(draft.members)} of {recipe.dataset}",
-        "Potential": f"\n{'':<15}".join(potential),
+        "Potential": "\n".join(potential),
         "Protocol": f"{relax.protocol}, {first}",
         **_validation(recipe),
-        "To compute": f"{work.relaxations} relaxations and {dft_jobs} DFT calculations, "
-        f"roughly {cost} core-hours",
+        "To compute": f"{work.missing['relaxation']} relaxations and {dft_jobs} DFT calculations, "
+        + work.cost,
         "Jobs": f"{work.ml_jobs} ML and {dft_jobs} DFT",
-        "Reused": f"{work.reused} results"
-        + f", and {work.under_way} that are under way" * bool(work.under_way),
     }
-    return "".join(f"{label:<15}{text}\n" for label, text in lines.items())
 
 
 def _validation(recipe: Recipe) -> dict[str, str]:

@@ -2,29 +2,41 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import cast
 
+from catflow.analysis import tables
 from catflow.analysis.columns import Columns
 from catflow.analysis.comparison import COMPARISONS, Comparison
+from catflow.analysis.paired import against_the_first
 from catflow.analysis.rows import Row
 from catflow.analysis.statistics import VERSION, By, Summary, summarise
-from catflow.campaigns.collect import collect
-from catflow.campaigns.join import columns, comparisons, join
 from catflow.campaigns.store import Document, Store
+from catflow.campaigns.studies.interface import View
+from catflow.core.chunks import chunks
+from catflow.core.errors import InputError
 from catflow.core.formats import SCHEMA_VERSION
 from catflow.core.hashing import digest
 
 
-def current_rows(store: Store, names: Sequence[str], by: Sequence[By] = ()) -> list[Row]:
-    """Collect, and return a table row for each of the named campaigns, or for all.
+def table(store: Store, names: Sequence[str], style: str, view: View) -> str:
+    """The table that `view` asks for."""
+    if view.per_structure:
+        return tables.structure_table(comparisons_of(store, names), style)
+    if view.paired:
+        baseline, others = against_the_first(comparisons_of(store, names))
+        if not any(other.n for other in others.values()):
+            raise InputError(f"no validated structure of {baseline!r} has a counterpart")
+        return tables.paired_table(baseline, others, style)
+    by = [cast(By, view.by)] if view.by else []
+    rows = [_row(store, name, _columns(store, name), by) for name in names]
+    if by:
+        return tables.breakdown_table(rows, by[0], style)
+    return tables.summary_table(rows, style, view.full)
 
-    The rows have at least the breakdowns named in `by`.
-    """
-    return [_row(store, name, columns(store, name), by) for name in _joined(store, names)]
 
-
-def current_comparisons(store: Store, names: Sequence[str]) -> dict[str, list[Comparison]]:
-    """Collect, and return the comparisons of the named campaigns, or of all."""
-    return {name: comparisons(store, name) for name in _joined(store, names)}
+def comparisons_of(store: Store, names: Sequence[str]) -> dict[str, list[Comparison]]:
+    """Each campaign's comparisons, in the order of its data set."""
+    return {name: _comparisons(store, name) for name in names}
 
 
 def summary_rows(
@@ -36,7 +48,7 @@ def summary_rows(
 
 def store_summary(store: Store, name: str) -> None:
     """Run the summary job in this process, unless the stored summary still holds."""
-    every = columns(store, name)
+    every = _columns(store, name)
     if not store.summaries.find_one(state := _state(name, every), ["_id"]):
         from catflow.campaigns.engines.local import run_job
         from catflow.flows.summary import SummaryMaker
@@ -47,12 +59,20 @@ def store_summary(store: Store, name: str) -> None:
         store.summaries.replace_one({"_id": name}, document, upsert=True)
 
 
-def _joined(store: Store, names: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(store.campaign_names(names)))
-    collect(store)
-    for name in names:
-        join(store, name)
-    return names
+def _comparisons(store: Store, name: str) -> list[Comparison]:
+    """Parsed as they arrive, which takes far less memory than `members.outcomes` would."""
+    members = store.members.find({"campaign": name}, {"comparison": 1, "index": 1, "_id": 0})
+    found: dict[int, Comparison] = {}
+    for chunk in chunks(members, 1000):
+        parsed = COMPARISONS.validate_python([member["comparison"] for member in chunk])
+        found.update(zip((member["index"] for member in chunk), parsed, strict=True))
+    return [found[index] for index in sorted(found)]
+
+
+def _columns(store: Store, name: str) -> Columns:
+    """The same in any order, in less time and memory still."""
+    members = store.members.find({"campaign": name}, {"comparison": 1, "_id": 0})
+    return Columns(member["comparison"] for member in members.batch_size(2000))
 
 
 def _row(store: Store, name: str, every: Columns, by: Sequence[By]) -> Row:

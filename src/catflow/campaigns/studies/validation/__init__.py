@@ -1,0 +1,1 @@
+"""`relax_and_validate`: ML minima, judged by DFT against their references."""
