@@ -14,7 +14,7 @@ incar:
   IBRION: 2
 single_point_nelm: 300   # NELM of a single point, unless `incar` sets it
 kpoint_length: 40        # Å: round(40 / largest component of a lattice vector) points along it
-spin: false
+spin: false              # true, or auto: as for pw.x
 dipole: false
 potcar_functional: PBE_54
 potcars:                 # every other element has its plain POTCAR

@@ -94,5 +94,11 @@ class Code(Program, Protocol):
     def convergence(self) -> tuple[Any, ...]:
         """The settings outside the Hamiltonian that go into a result's key."""
 
+    def for_elements(self, symbols: Sequence[str]) -> "Code":
+        """With one cutoff for all structures that are made of these."""
+
+    def for_molecule(self, is_open_shell: bool) -> "Code":
+        """With the smearing and the spin of a molecule in a box."""
+
     def plan(self, system: System) -> Calculation:
         """Choose cell, mesh, cutoffs and so on. It is quick, and needs no program or licence."""

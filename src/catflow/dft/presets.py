@@ -1,6 +1,7 @@
 """A code's section of a recipe, laid over its preset."""
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,24 @@ from catflow.core.errors import InputError
 from catflow.core.paths import bundled
 
 DEFAULT_PRESET = "oc20"
+ADSORPTION_PRESET = "adsorption"
 
 
-def over_preset(section: Mapping[str, Any], code: str, folder: str) -> dict[str, Any]:
-    """Every key: from `section`, else its preset, else the default preset in the bundled `folder`.
+def over_preset(
+    section: Mapping[str, Any], code: str, folder: str, usual: str = DEFAULT_PRESET
+) -> dict[str, Any]:
+    """Every key: from `section`, else its preset, else the `usual` or the default one in `folder`.
 
     `preset` becomes a label for tables: the name, and each key that was changed.
     """
     if not isinstance(section, Mapping):
-        example = f"`preset: {DEFAULT_PRESET}`"
+        example = f"`preset: {usual}`"
         raise InputError(f"{code}: expected keys such as {example}, not {section!r}")
-    preset = str(section.get("preset", DEFAULT_PRESET))
+    preset = str(section.get("preset", usual))
     changes = {key: value for key, value in section.items() if key != "preset"}
-    defaults = read_yaml(bundled(folder) / f"{DEFAULT_PRESET}.yaml")
-    values = _merged(defaults, read_yaml(find_yaml(preset, folder, "preset")))
+    paths = [bundled(folder) / f"{name}.yaml" for name in (DEFAULT_PRESET, usual)]
+    paths.append(find_yaml(preset, folder, "preset"))
+    values = reduce(_merged, map(read_yaml, paths))
     label = " ".join([Path(preset).stem, *_differences(values, changes)])
     return _merged(values, changes) | {"preset": label}
 

@@ -14,7 +14,8 @@ from catflow.dft.qe.dipole import place_dipole
 from catflow.dft.qe.folder import OUTDIR, PREFIX
 from catflow.dft.qe.pseudopotentials import pseudopotentials
 from catflow.dft.qe.settings import QESettings
-from catflow.dft.qe.spin import needs_spin, starting_magnetisation
+from catflow.dft.qe.spin import starting_magnetisation
+from catflow.dft.spin import has_spin
 from catflow.structures.convert import to_atoms
 from catflow.structures.surface import open_axes, periodic_box
 from catflow.structures.system import System
@@ -23,12 +24,7 @@ from catflow.structures.system import System
 def plan_calculation(system: System, settings: QESettings) -> Calculation:
     """Choose the cell, mesh, cutoffs and pseudopotentials for a system."""
     rows = pseudopotentials(system)
-    ecutwfc = settings.ecutwfc or max(row.ecutwfc for row in rows.values())
-    if settings.ecutwfc:
-        ecutrho = ecutwfc * max(row.ecutrho / row.ecutwfc for row in rows.values())
-    else:
-        ecutrho = max(row.ecutrho for row in rows.values())
-    ecutrho = settings.ecutrho or ecutrho
+    ecutwfc, ecutrho = settings.cutoffs(rows.values())
     if ecutrho < 4 * ecutwfc:
         raise InputError(f"{system.label}: ecutrho {ecutrho:g} is under 4 × ecutwfc {ecutwfc:g}")
     cell, vacuum_axes = periodic_box(system), open_axes(system)
@@ -36,12 +32,11 @@ def plan_calculation(system: System, settings: QESettings) -> Calculation:
     if np.linalg.det(cell) < 0:  # OC20 makes a cell right-handed by swapping a and b
         cell, mesh = cell[[1, 0, 2]], (mesh[1], mesh[0], mesh[2])
         vacuum_axes = [(1, 0, 2)[axis] for axis in vacuum_axes]
-    spin = needs_spin(system, len(vacuum_axes) == 3) if settings.spin == "auto" else settings.spin
+    spin = has_spin(settings.spin, system, len(vacuum_axes) == 3)
     magnetisation = starting_magnetisation(rows) if spin else {}
     has_dipole = settings.dipole and len(vacuum_axes) == 1
     dipole = place_dipole(system, cell, vacuum_axes[0]) if has_dipole else None
-    cutoffs = float(ecutwfc), float(ecutrho)
-    return Calculation(settings, cell, mesh, *cutoffs, rows, magnetisation, dipole)
+    return Calculation(settings, cell, mesh, ecutwfc, ecutrho, rows, magnetisation, dipole)
 
 
 def write_input(

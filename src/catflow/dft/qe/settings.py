@@ -1,7 +1,7 @@
 """The settings of a pw.x calculation, and the presets that fill them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from catflow.core import programs
@@ -12,7 +12,10 @@ from catflow.dft.presets import DEFAULT_PRESET, over_preset
 
 if TYPE_CHECKING:
     from catflow.dft.qe.calculation import Calculation
+    from catflow.dft.qe.pseudopotentials import Pseudopotential
     from catflow.structures.system import System
+
+MOLECULE_DEGAUSS = 0.001  # Ry: only degenerate levels are shared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,32 @@ class QESettings:
         """The settings outside the Hamiltonian that go into a result's key."""
         return self.mixing_mode, self.mixing_beta, self.conv_thr, self.electron_maxstep
 
+    def cutoffs(self, rows: Collection["Pseudopotential"]) -> tuple[float, float]:
+        """`ecutwfc` and `ecutrho` for a structure with these pseudopotentials."""
+        ecutwfc = self.ecutwfc or max(row.ecutwfc for row in rows)
+        if self.ecutwfc:
+            ecutrho = ecutwfc * max(row.ecutrho / row.ecutwfc for row in rows)
+        else:
+            ecutrho = max(row.ecutrho for row in rows)
+        return float(ecutwfc), float(self.ecutrho or ecutrho)
+
+    def for_elements(self, symbols: Sequence[str]) -> "QESettings":
+        """With one pair of cutoffs for all structures that are made of these."""
+        from catflow.dft.qe.pseudopotentials import rows_for
+
+        ecutwfc, ecutrho = self.cutoffs(rows_for(symbols).values())
+        return replace(self, ecutwfc=ecutwfc, ecutrho=ecutrho)
+
+    def for_molecule(self, is_open_shell: bool) -> "QESettings":
+        """With the smearing and the spin of a molecule in a box."""
+        return replace(
+            self,
+            smearing="gauss",
+            degauss=MOLECULE_DEGAUSS,
+            spin=is_open_shell,
+            mixing_mode="plain",
+        )
+
     def plan(self, system: "System") -> "Calculation":
         """Choose the cell, mesh, cutoffs and pseudopotentials for a system."""
         from catflow.dft.qe.inputs import plan_calculation
@@ -67,6 +96,6 @@ def qe_settings(preset: str = DEFAULT_PRESET, **changes: Any) -> QESettings:
     return build(QESettings, preset_values({"preset": preset, **changes}), "qe")
 
 
-def preset_values(section: Mapping[str, Any]) -> dict[str, Any]:
-    """Every key: from the `qe` section of a recipe, else its preset, else the default preset."""
-    return over_preset(section, "qe", "qe_templates")
+def preset_values(section: Mapping[str, Any], usual: str = DEFAULT_PRESET) -> dict[str, Any]:
+    """Every key: from the `qe` section of a recipe, else its preset, else the `usual` one."""
+    return over_preset(section, "qe", "qe_templates", usual)

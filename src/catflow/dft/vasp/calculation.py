@@ -13,6 +13,7 @@ from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.dft.interface import DFTResult
 from catflow.dft.kpoints import kpoint_mesh
+from catflow.dft.spin import has_spin
 from catflow.dft.vasp.settings import VaspSettings
 from catflow.dft.vasp.tags import Tags, physical
 from catflow.structures.surface import heights, open_axes, periodic_box, slab_axis
@@ -77,12 +78,12 @@ class Calculation:
 
 def plan_calculation(system: System, settings: VaspSettings) -> Calculation:
     """Choose the cell, mesh, tags and POTCARs for a system."""
-    box = periodic_box(system)
-    mesh = kpoint_mesh(box, open_axes(system), settings.kpoint_length)
+    box, vacuum_axes = periodic_box(system), open_axes(system)
+    mesh = kpoint_mesh(box, vacuum_axes, settings.kpoint_length)
     axes = [1, 0, 2] if np.linalg.det(box) < 0 else [0, 1, 2]  # VASP needs a right-handed cell
     counts = Counter(chemical_symbols[number] for number in system.numbers.tolist())
     incar = settings.incar | {"ISIF": 0, "ISPIN": 1}
-    if settings.spin:
+    if has_spin(settings.spin, system, len(vacuum_axes) == 3):
         incar |= _spin_tags(counts)
     if settings.dipole:
         incar |= _dipole_tags(system, box, axes)

@@ -1,7 +1,7 @@
 """The settings of a VASP calculation, and the presets that fill them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from ase.data import atomic_numbers
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from catflow.dft.vasp.calculation import Calculation
     from catflow.structures.system import System
 
+MOLECULE_SMEARING = {"ISMEAR": 0, "SIGMA": 0.01}  # only degenerate levels are shared
+
 
 @dataclass(frozen=True, kw_only=True)
 class VaspSettings:
@@ -24,7 +26,7 @@ class VaspSettings:
     incar: Tags
     single_point_nelm: int
     kpoint_length: float
-    spin: bool
+    spin: bool | Literal["auto"]
     dipole: bool
     potcar_functional: Literal["PBE", "PBE_52", "PBE_54", "PBE_64"]
     potcars: dict[str, str]
@@ -57,6 +59,14 @@ class VaspSettings:
         """The name of an element's POTCAR."""
         return self.potcars.get(element, element)
 
+    def for_elements(self, symbols: Sequence[str]) -> "VaspSettings":
+        """The same: ENCUT never depends on the elements."""
+        return self
+
+    def for_molecule(self, is_open_shell: bool) -> "VaspSettings":
+        """With the smearing and the spin of a molecule in a box."""
+        return replace(self, incar=self.incar | MOLECULE_SMEARING, spin=is_open_shell)
+
     def plan(self, system: "System") -> "Calculation":
         """Choose the cell, mesh, tags and POTCARs for a system."""
         from catflow.dft.vasp.calculation import plan_calculation
@@ -75,6 +85,6 @@ def vasp_settings(preset: str = DEFAULT_PRESET, **changes: Any) -> VaspSettings:
     return build(VaspSettings, preset_values({"preset": preset, **changes}), "vasp")
 
 
-def preset_values(section: Mapping[str, Any]) -> dict[str, Any]:
-    """Every key: from the `vasp` section of a recipe, else its preset, else the default preset."""
-    return over_preset(section, "vasp", "vasp_inputs")
+def preset_values(section: Mapping[str, Any], usual: str = DEFAULT_PRESET) -> dict[str, Any]:
+    """Every key: from the `vasp` section of a recipe, else its preset, else the `usual` one."""
+    return over_preset(section, "vasp", "vasp_inputs", usual)
