@@ -4,12 +4,11 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from ase.data import chemical_symbols
 
 from catflow.campaigns.studies.interface import Draft, Study
 from catflow.campaigns.studies.validation.recipe import Recipe
-from catflow.core.errors import InputError, unknown
+from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.core.progress import progress_bar
 from catflow.datasets.listing import list_starts
@@ -25,7 +24,7 @@ def draft_validation(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
     maker = recipe.maker()
     fingerprint = maker.relax_maker.fingerprint
     listing, trained_on = list_starts(recipe.dataset), maker.relax_maker.networks.trained_on
-    wanted = _by_id(listing.ids, recipe)
+    wanted = recipe.named(listing.ids)
     seen = {i: name for i, name in wanted.items() if listing.adslabs[i] in trained_on}
     if len(seen) == len(wanted):
         raise InputError(
@@ -36,8 +35,7 @@ def draft_validation(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
         log.warning(
             "%d left out, as the potential was trained on them; the first is %s", len(seen), first
         )
-    # A larger sample with the same seed contains the smaller one.
-    order = np.random.default_rng(recipe.seed).permutation(len(listing.ids)).tolist()
+    order = recipe.order(len(listing.ids))
     chosen = [i for i in order if i in wanted and i not in seen][: recipe.sample]
     members, numbers = {}, set()
     with progress_bar("Planning", len(chosen), "structures") as bar:
@@ -69,10 +67,3 @@ def draft_validation(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
         ranks=dict(zip(order, range(len(order)), strict=True)),
         left_out=list(seen.values()),
     )
-
-
-def _by_id(ids: list[str], recipe: Recipe) -> dict[int, str]:
-    wanted = set(recipe.ids)
-    if missing := sorted(wanted.difference(ids)):
-        raise InputError(f"{recipe.dataset}: {unknown('structure', missing[0], ids)}")
-    return {index: name for index, name in enumerate(ids) if not wanted or name in wanted}

@@ -4,15 +4,10 @@ import shlex
 
 from catflow.analysis.precision import sample_needed
 from catflow.campaigns.studies.interface import Draft, Estimate
-from catflow.campaigns.studies.validation.recipe import CODES, Recipe
+from catflow.campaigns.studies.periodic import CODES, CONTINUATIONS
+from catflow.campaigns.studies.validation.recipe import Recipe
 from catflow.flows.relax_and_validate import RelaxAndValidateMaker
 from catflow.potentials.description import describe_potential
-
-CONTINUATIONS = {
-    "none": "a single point",
-    "guided": "a guided continuation",
-    "native": "a continuation by the code's own optimiser",
-}
 
 
 def plan_lines(draft: Draft, work: Estimate) -> dict[str, str]:
