@@ -6,6 +6,7 @@ FAKE_VASP         What each start in a folder does, as in `scf,crash`. Later sta
                   the list ends in `...`, which repeats the last. See MESSAGES and `main`.
 FAKE_VASP_ONLY    FAKE_VASP holds only in folders whose path has this text.
 FAKE_VASP_EXPECT  JSON of the INCAR tags, and `kpoint_length`, that should differ from OC20's.
+                  One that is null may have any value.
 
 Each start adds a line to `starts.jsonl` in its folder; `starts(folder)` reads them.
 """
@@ -193,7 +194,9 @@ def _check(atoms, species, tags, titles, style, mesh):
     expected = OC20 | json.loads(os.environ.get("FAKE_VASP_EXPECT", "{}"))
     length = expected.pop("kpoint_length")
     by_formula = [max(1, round(length / abs(vector).max())) for vector in atoms.cell]
-    rules = {f"{name} is {value}": tags.get(name) == value for name, value in expected.items()}
+    rules = {
+        f"{name} is {value}": value in (None, tags.get(name)) for name, value in expected.items()
+    }
     rules |= {
         "POTCAR follows POSCAR": [title.split()[1] for title in titles] == species,
         "each element comes once": len(set(species)) == len(species),

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from catflow.evaluation.accuracy import evaluate
     from catflow.evaluation.conformance import check_potential
     from catflow.flows.relax_and_validate import RelaxAndValidateMaker
+    from catflow.flows.screen_adsorption import ScreenAdsorptionMaker
     from catflow.flows.train import TrainMaker
     from catflow.potentials.calculator import GNSCalculator
     from catflow.relaxation.api import relax
@@ -17,6 +18,7 @@ __all__ = [
     "GNSCalculator",
     "InputError",
     "RelaxAndValidateMaker",
+    "ScreenAdsorptionMaker",
     "TrainMaker",
     "check_potential",
     "evaluate",
@@ -29,6 +31,7 @@ _MODULES = {
     "GNSCalculator": "catflow.potentials.calculator",
     "InputError": "catflow.core.errors",
     "RelaxAndValidateMaker": "catflow.flows.relax_and_validate",
+    "ScreenAdsorptionMaker": "catflow.flows.screen_adsorption",
     "TrainMaker": "catflow.flows.train",
     "check_potential": "catflow.evaluation.conformance",
     "evaluate": "catflow.evaluation.accuracy",

@@ -1,4 +1,4 @@
-"""Predicted structures drawn beside their references, from above and from the side."""
+"""Adslabs drawn from above and from the side, alone or beside their references."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -48,7 +48,7 @@ def drawing(cases: Sequence[Case]) -> Plot:
         other = "reference" if c.status == "compared" else "start"
         part.suptitle(f"{short(c.id, 40)}: {_headline(c)}", x=0.005, ha="left", weight="bold")
         panels = iter(part.subplots(1, 4))
-        window = _window(case)
+        window = _window(case.final, case.other)
         for view, order in VIEWS.items():
             for title, system in (("predicted", case.final), (other, case.final.at(case.other))):
                 _draw(axes := next(panels), system, window, order)
@@ -57,18 +57,28 @@ def drawing(cases: Sequence[Case]) -> Plot:
     return Plot("worst", "The surroundings of the adsorbate, periodic images included.", figure)
 
 
+def portrait(system: System, name: str, caption: str) -> Plot:
+    """One structure in two panels."""
+    figure = Figure(figsize=(4.9, 2.2), layout="constrained")
+    window = _window(system, system.positions)
+    for axes, (view, order) in zip(figure.subplots(1, 2), VIEWS.items(), strict=True):
+        _draw(axes, system, window, order)
+        axes.set_title(f"from {view}", fontsize=8)
+    _name_the_elements(axes, system)
+    return Plot(name, caption, figure)
+
+
 def _headline(c: Comparison) -> str:
     forces = f"DFT fmax {c.dft_fmax:.2f} eV/Å"
     figures = forces if c.delta_e is None else f"ΔE {c.delta_e:+.3f} eV, RMSD {c.rmsd:.2f} Å"
     return ", ".join([figures, *c.anomalies])
 
 
-def _window(case: Case) -> Window:
+def _window(final: System, other: np.ndarray) -> Window:
     """It holds the adsorbate in both geometries."""
-    final = case.final
     own = final.tags == ADSORBATE if ADSORBATE in final.tags else ~final.fixed | final.fixed.all()
     anchor = final.at(np.tile(final.positions[own][0], (len(final), 1)))
-    ends = [displacement(anchor, positions)[own] for positions in (final.positions, case.other)]
+    ends = [displacement(anchor, positions)[own] for positions in (final.positions, other)]
     low, high = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
     middle, half = anchor.positions[0] + (low + high) / 2, REACH + (high - low).max() / 2
     return Window(middle, half, standard_rotation(final))

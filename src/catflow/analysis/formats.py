@@ -15,7 +15,7 @@ FOR_PROGRAMS = ("json", "csv")
 STYLES = {"text": "simple", "md": "pipe", "latex": "latex_booktabs"}
 # What tabulate leaves. After the `\\` that ends a line, LaTeX would take `[` and `*` as options.
 LATEX = {"Δ": r"$\Delta$", "Å": r"\AA{}", "≤": r"$\leq$", "±": r"$\pm$", "−": "$-$"}
-LATEX |= {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+LATEX |= {"|": r"\textbar{}", "[": "{[}", "*": "{*}", "→": r"$\rightarrow$"}
 FORMULA = re.compile(r"\s*[=+@-]")
 
 

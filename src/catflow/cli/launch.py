@@ -36,6 +36,14 @@ def _command(title: str, summary: str, default_engine: Any, waits: bool) -> Call
         budget: Annotated[
             int | None, Option(help="The most structures that --precision may validate.")
         ] = None,
+        adsorbates: Annotated[
+            list[str] | None,
+            Option("--adsorbate", help="To screen: a name such as CO, or a file; repeatable."),
+        ] = None,
+        miller: Annotated[
+            list[str] | None,
+            Option(help="To screen: a facet of the data set's bulks, such as 111; repeatable."),
+        ] = None,
         potential: Potential = None,
         easy: Easy = None,
         protocol: Protocol = None,
@@ -49,6 +57,7 @@ def _command(title: str, summary: str, default_engine: Any, waits: bool) -> Call
 
         relax = {"relax.potential": potential, "relax.easy": easy, "relax.protocol": protocol}
         selection = {"dataset": dataset, "ids": ids, "sample": sample, "seed": seed}
+        selection |= {"adsorbates": adsorbates, "cut.miller": miller}
         changes = parse_changes(
             assignments, name=name, precision=precision, budget=budget, **selection, **relax
         )

@@ -20,6 +20,8 @@ STAGES = {
     "ml_reference": Stage("ML energy at the reference", is_ml=True, is_optional=True),
     "predicted": Stage("DFT at the ML minimum", parent="relaxation"),
     "reference": Stage("DFT at the reference"),
+    "slab": Stage("DFT of the clean slab"),
+    "gas": Stage("DFT of the gas"),
     "baseline": Stage("baseline SCF", is_threaded=True),
     "on_baseline": Stage("energy on the baseline's density", "baseline", is_threaded=True),
     "self_consistent": Stage("self-consistent ladder", "baseline", is_threaded=True),

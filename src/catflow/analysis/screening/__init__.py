@@ -1,0 +1,1 @@
+"""The figures of a screening: which minima get DFT, and their adsorption energies."""

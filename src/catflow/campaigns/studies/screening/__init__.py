@@ -1,0 +1,1 @@
+"""The study `screen_adsorption`: the lowest adsorption energy of adsorbates on slabs."""
