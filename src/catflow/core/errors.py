@@ -1,6 +1,7 @@
 """The errors that users are meant to read. Each message is one line that names the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class CatflowError(Exception):
 
 class InputError(CatflowError, ValueError):
     """A file, option or setting is wrong. The command exits with 2."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the file or the structure that it is about before any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

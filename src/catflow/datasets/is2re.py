@@ -11,10 +11,11 @@ from typing import Any
 from tqdm.utils import CallbackIOWrapper
 
 from catflow.core.downloads import BLOCK
-from catflow.core.errors import InputError
+from catflow.core.errors import InputError, naming
 from catflow.core.progress import byte_bar, progress_bar
 from catflow.datasets.catalogue import DataSet
-from catflow.datasets.files import Source, stream_atoms
+from catflow.datasets.compression import require_expansion
+from catflow.datasets.readers import read_file
 from catflow.datasets.shard_writer import Row, write_rows
 from catflow.structures.convert import as_given
 
@@ -23,7 +24,7 @@ def convert_lmdb(path: Path, dataset: DataSet, folder: Path) -> None:
     """Write one split's shards, with OC20's own tags and constraints."""
 
     def rows() -> Iterator[Row]:
-        for atoms in stream_atoms(Source(path, slice(None))):
+        for atoms in read_file(path):
             system = as_given(atoms, atoms.info["id"], dataset.name)
             yield Row(system, atoms.info.get("y_relaxed", math.nan))
             bar.update()
@@ -40,10 +41,13 @@ def unpacked_in_turn(
     No name in the archive is used as a path, and reading stops after the last wanted split.
     """
     remaining = {dataset.lmdb: dataset for dataset in wanted}
-    with archive.open("rb") as file, byte_bar("Unpacking", archive.stat().st_size) as bar:
+    size = archive.stat().st_size
+    with archive.open("rb") as file, byte_bar("Unpacking", size) as bar:
         watched = CallbackIOWrapper(bar.update, file, "read")
         with tarfile.open(fileobj=watched, mode="r:gz") as tar:
             for member in tar:
+                with naming(archive):  # skipping a member expands it too
+                    require_expansion(size, member.offset_data + member.size)
                 name = "/".join(Path(member.name).parts[-4:])
                 if member.isfile() and name in remaining:
                     with _unpacked(tar.extractfile(member), lmdb):

@@ -1,6 +1,6 @@
 """OC20's IS2RE and S2EF LMDB files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -22,11 +22,21 @@ CHUNK = 200  # records. Mapped pages count as memory, so the file is opened anew
 
 
 def read_lmdb(path: Path) -> Iterator[Atoms]:
-    """All records, in the order of their indices."""
+    """All of OC20's records."""
+    return lmdb_records(path, lambda blob, index: _atoms(load_record(blob), index))
+
+
+def oc20_id(values: Mapping[str, Any]) -> str:
+    """`SID`, `SID-FRAME`, or nothing."""
+    return "-".join(str(values[name]) for name in ("sid", "fid") if name in values)
+
+
+def lmdb_records(path: Path, decode: Callable[[bytes, int], Atoms]) -> Iterator[Atoms]:
+    """What `decode` makes of each record and its index, in the order of the indices."""
     indices = sorted(filter(bytes.isdigit, _keys(path)), key=int)
     for chunk in chunks(indices, CHUNK):
         with _transaction(path) as transaction:
-            structures = [_record(path, bytes(transaction.get(k, b"")), int(k)) for k in chunk]
+            structures = [_record(decode, bytes(transaction.get(k, b"")), int(k)) for k in chunk]
         yield from structures
 
 
@@ -45,17 +55,17 @@ def _transaction(path: Path) -> Iterator[lmdb.Transaction]:
     with lmdb.open(str(path), subdir=False, readonly=True, lock=False) as database:
         # Reading past the end of a mapped file kills the process, so look first.
         if path.stat().st_size < (database.info()["last_pgno"] + 1) * database.stat()["psize"]:
-            raise InputError(f"{path}: the file is cut short")
+            raise InputError("the file is cut short")
         with database.begin() as transaction:
             yield transaction
 
 
-def _record(path: Path, blob: bytes, index: int) -> Atoms:
+def _record(decode: Callable[[bytes, int], Atoms], blob: bytes, index: int) -> Atoms:
     try:
-        return _atoms(load_record(blob), index)
-    except Exception as error:  # a damaged pickle can raise nearly anything
+        return decode(blob, index)
+    except Exception as error:  # a damaged record can raise nearly anything
         cause = f"it has no {error}" if isinstance(error, KeyError) else one_line(error)
-        raise InputError(f"{path}: record {index}: {cause}") from error
+        raise InputError(f"record {index}: {cause}") from error
 
 
 def _atoms(record: dict[str, Any], index: int) -> Atoms:
@@ -70,7 +80,7 @@ def _atoms(record: dict[str, Any], index: int) -> Atoms:
     )
     names = ("sid", "fid", "y", "y_init", "y_relaxed")
     atoms.info = {name: values[name].item() for name in names if name in values}
-    atoms.info["id"] = "-".join(str(atoms.info[n]) for n in names[:2] if n in values) or str(index)
+    atoms.info["id"] = oc20_id(atoms.info) or str(index)
     if REFERENCE in values:
         atoms.new_array(REFERENCE, values[REFERENCE].astype(float))
     labels = {"forces": values["force"].astype(float)} if "force" in values else {}

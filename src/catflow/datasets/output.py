@@ -3,13 +3,14 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import ase.io
 from ase import Atoms
-from ase.io.extxyz import key_val_dict_to_str, key_val_str_to_dict
+from ase.io.extxyz import key_val_str_to_dict
 
 from catflow.core.errors import InputError
 from catflow.core.paths import replacing
@@ -65,8 +66,9 @@ def _partial(path: Path) -> Path:
 def _with_literal_id(atoms: Atoms) -> Atoms:
     """ASE would read the ids `001`, `1_0` and `T` back as 1, 10 and True, but not as JSON."""
     name = atoms.info["id"]
-    if str(key_val_str_to_dict(key_val_dict_to_str({"id": name}))["id"]) == name:
+    if re.fullmatch(r"[\w.+-]+", name) and str(key_val_str_to_dict(f"id={name}")["id"]) == name:
         return atoms
     quoted = atoms.copy()
-    quoted.calc, quoted.info["id"] = atoms.calc, f"_JSON {json.dumps(name)}"
+    text = json.dumps(name, ensure_ascii=False).replace("\\", "\\\\")  # ASE's reader drops one
+    quoted.calc, quoted.info["id"] = atoms.calc, f"_JSON {text}"
     return quoted

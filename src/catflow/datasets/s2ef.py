@@ -12,6 +12,7 @@ from typing import NamedTuple
 from catflow.core.errors import InputError, one_line
 from catflow.core.processes import parallel_map
 from catflow.core.progress import progress_bar
+from catflow.datasets.compression import unxz
 from catflow.datasets.frames import read_frames
 from catflow.datasets.oc20 import SETTINGS
 from catflow.datasets.shard_writer import Row, write_rows
@@ -33,7 +34,7 @@ class Member(NamedTuple):
         with self.path.open("rb") as file:
             file.seek(self.offset)
             data = file.read(self.size)
-        return (lzma.decompress(data) if self.name.endswith(".xz") else data).decode()
+        return (unxz(data) if self.name.endswith(".xz") else data).decode()
 
 
 class Pair(NamedTuple):
@@ -93,7 +94,7 @@ def _rows(pair: Pair) -> Iterator[Row]:
             assert frame.energy is not None
             energy = Energy(frame.energy.value - float(reference), "adsorption", SETTINGS)
             yield Row(replace(frame, id=name, energy=energy, source=source))
-    except (lzma.LZMAError, ValueError, KeyError) as error:
+    except (lzma.LZMAError, EOFError, ValueError, KeyError) as error:
         cause = f"a frame has no {error}" if isinstance(error, KeyError) else one_line(error)
         raise InputError(
             f"{source} and {pair.references.name} cannot be read together: {cause}"

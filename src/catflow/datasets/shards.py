@@ -8,16 +8,17 @@ from pathlib import Path
 from catflow.core.hashing import digest
 from catflow.core.paths import cache_dir, filled_once
 from catflow.core.progress import progress_bar
-from catflow.datasets.files import Source, sources, stream_systems
+from catflow.datasets.files import stream_systems
 from catflow.datasets.shard_reader import VERSION, Shard, ShardSet, shard_files
 from catflow.datasets.shard_writer import Row, write_rows, write_shards
+from catflow.datasets.sources import Source, sources
 from catflow.datasets.trajectories import with_reference
 
 __all__ = ["Shard", "ShardSet", "shards_of", "write_shards"]
 
 LARGE = 32e6  # bytes. A larger file is converted by itself, so other selections of files reuse it.
 LONGEST_RELAXATION = 5000  # frames
-CONVERSION = 1  # raise it when the same files would give other shards
+CONVERSION = 2  # raise it when the same files would give other shards
 
 
 def shards_of(names: Iterable[str | Path]) -> list[Path]:
@@ -47,8 +48,7 @@ def _converted(batch: Sequence[Source]) -> Path:
 
 
 def _stamp(source: Source) -> list[object]:
-    files = shard_files(source.path) or [source.path]
-    states = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
+    states = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in source.files]
     return [source.path.name, str(source.selection), states]
 
 

@@ -10,7 +10,9 @@ from typing import IO
 
 from ase import Atoms
 
-from catflow.datasets.files import stream_pairs, unique_ids
+from catflow.datasets.files import stream_pairs
+from catflow.datasets.ids import unique_ids
+from catflow.datasets.sources import sources
 from catflow.structures.system import System
 
 
@@ -20,13 +22,15 @@ class Spool:
     def __init__(self, paths: Iterable[str | Path], file: IO[bytes]) -> None:
         self._file, self.atoms = file, 0
         named, self._examples = [], dict[int, System]()
-        for system, atoms in stream_pairs(paths):
+        found = list(sources(paths))
+        for system, atoms in stream_pairs(found):
             pickle.dump((system, atoms), file)
             named.append((system.source, system.id))
             for number in set(system.numbers.tolist()):
                 self._examples.setdefault(number, system)
             self.atoms += max(len(system), 1)
-        self._ids, self.sources = unique_ids(named), {source for source, _ in named}
+        self._ids = unique_ids(named)
+        self.sources = {str(path) for source in found for path in source.files}
 
     @property
     def one_of_each_element(self) -> list[System]:

@@ -1,5 +1,7 @@
 """What makes a structure impossible to compute."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from catflow.core.errors import InputError
@@ -16,6 +18,21 @@ MAX_ATOMS = 10_000
 MIN_DISTANCE = 0.4  # Å; the shortest chemical bond, that of H2, is 0.74
 MIN_CELL_WIDTH = 1.0  # Å
 MAX_FIXED_SHIFT = 0.5  # Å
+
+
+def require_size(atoms: int) -> None:
+    """Refuse more atoms than `MAX_ATOMS`."""
+    if atoms > MAX_ATOMS:
+        raise InputError(f"it has {atoms:,} atoms, and the limit is {MAX_ATOMS:,}")
+
+
+def require_whole_atoms(occupancies: Iterable[tuple[object, object]]) -> None:
+    """Refuse any (element, share) under 1. ASE would put a whole atom of the likeliest there."""
+    for element, share in occupancies:
+        if isinstance(share, int | float) and share < 0.99:
+            raise InputError(
+                f"it has partial occupancy ({element} {share}): put one whole atom on each site"
+            )
 
 
 def malformation(system: System) -> str | None:

@@ -9,8 +9,8 @@ from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.constraints import FixAtoms, FixCartesian, FixScaled
 
-from catflow.core.errors import InputError
-from catflow.structures.checks import MAX_ATOMS, malformation
+from catflow.core.errors import InputError, naming
+from catflow.structures.checks import malformation, require_size, require_whole_atoms
 from catflow.structures.system import SUBSURFACE, Energy, System, structure_label
 from catflow.structures.tags import oc20_tags
 
@@ -27,13 +27,11 @@ def from_atoms(atoms: Atoms, name: str = "0", source: str = "") -> System:
     without any, the subsurface is.
     """
     name = str(atoms.info.get("id", name))
-    try:
+    with naming(structure_label(source, name)):
         system = as_given(atoms, name, source)
         if malformation(system):
             return system  # it fails by itself later, and the other structures go on
         tags = oc20_tags(system)
-    except InputError as error:
-        raise InputError(f"{structure_label(source, name)}: {error}") from None
     has_mask = atoms.constraints or atoms.info.get(ALL_FREE)
     return replace(system, tags=tags, fixed=system.fixed if has_mask else tags == SUBSURFACE)
 
@@ -59,8 +57,9 @@ def from_many(atoms_list: Sequence[Atoms], sources: Sequence[str] = ()) -> list[
 
 def as_given(atoms: Atoms, name: str, source: str) -> System:
     """The System with the atoms' own tags and constraints, and nothing inferred."""
-    if len(atoms) > MAX_ATOMS:
-        raise InputError(f"it has {len(atoms):,} atoms, and the limit is {MAX_ATOMS:,}")
+    require_size(len(atoms))
+    if isinstance(sites := atoms.info.get("occupancy"), dict):  # from ASE's CIF reader
+        require_whole_atoms(share for site in sites.values() for share in site.items())
     reference = atoms.arrays.get(REFERENCE)
     if reference is not None and (
         reference.shape != atoms.positions.shape or not np.isfinite(reference).all()
@@ -123,7 +122,12 @@ def _fixed_mask(atoms: Atoms) -> np.ndarray:
         by_direction = isinstance(constraint, FixCartesian | FixScaled)
         if isinstance(constraint, FixAtoms) or (by_direction and constraint.mask.all()):
             fixed[constraint.index] = True
-        elif not by_direction or constraint.mask.any():
+        elif by_direction and constraint.mask.any():
+            raise InputError(
+                f"atom {constraint.index[0]} is fixed in some directions only, which is not "
+                "supported: an atom is either wholly fixed or free"
+            )
+        elif not by_direction:
             raise InputError(
                 f"its {type(constraint).__name__} constraint is not supported: "
                 "an atom is either wholly fixed or free"

@@ -40,16 +40,24 @@ def _has_oc20_tags(system: System) -> bool:
 
     ASE's slab builders give 0 to an adsorbate, 1 to the top layer and 2 to the one below.
     """
-    numbers, tags, z = system.numbers, system.tags, system.positions[:, 2]
+    numbers, tags = system.numbers, system.tags
     if not tags.any() or tags.min() < 0 or tags.max() > ADSORBATE:
         return False
     one, two = numbers[tags == 1], numbers[tags == 2]
     alike = np.array_equal(np.sort(one), np.sort(two)) or not np.isin(two, NON_METALS).any()
-    if len(one) == len(two) and alike and z[tags == 2].max() < z[tags == 1].min():
+    if len(one) == len(two) and alike and _has_second_layer(system):
         return False
     light = np.isin(numbers, LIGHT)
     marked = any(np.array_equal(light, tags == tag) for tag in (SUBSURFACE, SURFACE))
     return not (marked and light.any() and not light.all())
+
+
+def _has_second_layer(system: System) -> bool:
+    """Whether tag 2 lies wholly below tag 1, along the lattice vector that leaves the surface."""
+    untagged = replace(system, tags=np.zeros_like(system.tags))
+    axis = slab_axis(untagged)
+    z = system.positions[:, 2] if axis is None else heights(untagged, axis)[1]
+    return z[system.tags == 2].max() < z[system.tags == 1].min()
 
 
 def _adsorbate(system: System) -> np.ndarray:

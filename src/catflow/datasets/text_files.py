@@ -1,0 +1,88 @@
+"""XYZ, CIF and pw.x's files: ASE's readers, kept from what they would get wrong in silence."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import Any, TextIO
+
+from ase import Atoms
+
+from catflow.core.errors import InputError
+from catflow.structures.checks import require_size, require_whole_atoms
+from catflow.structures.convert import ALL_FREE
+
+
+def read_xyz(file: TextIO) -> Iterator[Atoms]:
+    """Frame by frame. ASE alone would stop at a blank line, and believe any count of atoms."""
+    from ase.io.extxyz import read_extxyz
+
+    for frame in _xyz_frames(file):
+        yield from read_extxyz(io.StringIO(frame), 0)
+
+
+def read_cif(file: TextIO) -> Iterator[Atoms]:
+    """Each block that has a structure."""
+    from ase.io.cif import parse_cif
+
+    return (_cif_atoms(block) for block in parse_cif(file) if block.has_structure())
+
+
+def read_pw_input(file: TextIO) -> Iterator[Atoms]:
+    """The structure, with `if_pos` as its constraints."""
+    from ase.io.espresso import read_espresso_in
+
+    text = file.read()
+    if re.search(r"(?im)^[^!#\n]*\bibrav\s*=\s*-?[1-9]", text):
+        raise InputError("ASE reads only ibrav=0, with CELL_PARAMETERS; give pw.x's output instead")
+    uncommented = re.sub(r"(?m)[ \t][!#][^'\"\n]*$", "", text)
+    try:
+        atoms = read_espresso_in(io.StringIO(uncommented))
+    except StopIteration:
+        raise InputError("a card has fewer lines than nat or ntyp says") from None
+    if not atoms.constraints and re.search(r"(?m)^[ \t]*[A-Za-z]\S*([ \t]+\S+){3}(\s+1){3}", text):
+        atoms.info[ALL_FREE] = True
+    yield atoms
+
+
+def read_pw_output(file: TextIO) -> Iterator[Atoms]:
+    """Each geometry that has an energy, or else the first.
+
+    pw.x prints `if_pos` only with the geometries that follow the first.
+    """
+    from ase.io.espresso import read_espresso_out
+
+    frames = list(read_espresso_out(file, slice(None), results_required=False))
+    for following, frame in pairwise(reversed(frames)):
+        if not frame.constraints and list(frame.numbers) == list(following.numbers):
+            frame.constraints = following.constraints
+    yield from [frame for frame in frames if "energy" in frame.calc.results] or frames[:1]
+
+
+def _cif_atoms(block: Any) -> Atoms:
+    sites = block.get_unsymmetrized_structure()
+    require_size(len(sites))
+    require_whole_atoms(zip(sites.symbols, block.get("_atom_site_occupancy", ()), strict=False))
+    is_crystal = sites.cell.rank == 3
+    # Applying a symmetry takes ASE a time quadratic in the sites, even if it is only P1.
+    if is_crystal and block.get_spacegroup(subtrans_included=True).nsymop > 1:
+        sites = block.get_atoms()
+    return Atoms(sites.numbers, sites.positions, cell=sites.cell, pbc=is_crystal)
+
+
+def _xyz_frames(file: TextIO) -> Iterator[str]:
+    frame: list[str] = []
+    for line in filter(str.strip, file):
+        if line.lstrip().startswith("VEC"):  # an old way to give the cell, after the atoms
+            frame.append(line)
+            continue
+        if not line.strip().isdecimal():
+            raise ValueError(f"expected a number of atoms, not {line.strip()[:40]!r}")
+        if frame:
+            yield "".join(frame)
+        require_size(count := int(line))
+        frame = [line, *islice(file, count + 1)]
+        if len(frame) < count + 2:
+            raise ValueError(f"it ends within a structure of {count} atoms")
+    if frame:
+        yield "".join(frame)
