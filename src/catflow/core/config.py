@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 
-from catflow.core.errors import InputError, one_line, unknown
+from catflow.core.errors import InputError, unknown
 from catflow.core.paths import bundled
+from catflow.core.yaml_reader import MAX_DEPTH, TOO_DEEP, parse_yaml
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ def find_yaml(name: str, folder: str, kind: str) -> Path:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file."""
-    data = _parse(path.read_bytes(), str(path)) or {}
+    data = parse_yaml(path.read_bytes(), str(path)) or {}
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected lines of `key: value`")
     return data
@@ -54,7 +55,7 @@ def parse_changes(assignments: Iterable[str] | None, **options: Any) -> dict[str
         key, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: expected KEY=VALUE")
-        changes[key.strip()] = _parse(text, f"--set {assignment}")
+        changes[key.strip()] = parse_yaml(text, f"--set {assignment}")
     return changes | {key: value for key, value in options.items() if value is not None}
 
 
@@ -62,13 +63,16 @@ def changed(data: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Write values into nested dictionaries by their dotted keys."""
     for dotted, value in changes.items():
         *parents, key = dotted.split(".")
+        if len(parents) >= MAX_DEPTH:
+            raise InputError(f"{parents[0]}: {TOO_DEEP}")
         section = data
         for parent in parents:
             if section.get(parent) is None:
                 section[parent] = {}
-            section = section[parent]
-            if not isinstance(section, dict):
+            if not isinstance(section[parent], dict):
                 raise InputError(f"{dotted}: {parent} is a value, and has no keys inside it")
+            section[parent] = dict(section[parent])  # an alias elsewhere may share it
+            section = section[parent]
         section[key] = value
     return data
 
@@ -108,10 +112,3 @@ def _keys(cls: Any, path: list[str]) -> list[str]:
             hint = get_type_hints(cls)[part]
             cls = next(c for c in (hint, *get_args(hint)) if dataclasses.is_dataclass(c))
     return [field.name for field in dataclasses.fields(cls)]
-
-
-def _parse(text: bytes | str, source: str) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{source}: not valid YAML: {one_line(error)}") from None

@@ -85,4 +85,5 @@ def filled_once(folder: Path, write: Callable[[Path], object]) -> Path:
 def safe_name(text: str) -> str:
     """A file name for an id or a campaign. If the text had to change, a hash keeps it unique."""
     plain = re.sub(r"[^\w.+-]", "_", text).lstrip(".-")[:60]
+    plain = plain.encode()[:180].decode(errors="ignore")  # file systems count bytes
     return plain if plain and plain == text else f"{plain}-{digest(text)[:6]}".lstrip("-")
