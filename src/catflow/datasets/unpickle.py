@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections import OrderedDict
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,8 +22,13 @@ STORAGE_TYPES = {
 
 def load_record(blob: bytes) -> dict[str, Any]:
     """The fields of a pickled `torch_geometric.data.Data`, with tensors as arrays."""
-    state = _Unpickler(io.BytesIO(blob)).load().state
-    return state["_store"].state["_mapping"] if "_store" in state else state
+    try:
+        state = _Unpickler(io.BytesIO(blob)).load().state
+        return state["_store"].state["_mapping"] if "_store" in state else state
+    except pickle.UnpicklingError:
+        raise
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        raise pickle.UnpicklingError("it is cut short or damaged") from error
 
 
 class _Inert:
@@ -33,7 +38,22 @@ class _Inert:
         self.state = state
 
 
-class _Unpickler(pickle.Unpickler):
+class _Dtype(_Inert):
+    """Stands in for numpy's, which believes whatever state it is given."""
+
+    def __init__(self, code: str, *_: Any) -> None:
+        self.code = code
+
+
+class _Unpickler(pickle._Unpickler):
+    """Python's own. For one damaged index or length, the C version would fill gigabytes."""
+
+    dispatch: ClassVar = {
+        code: load
+        for code, load in pickle._Unpickler.dispatch.items()
+        if code != pickle.BYTEARRAY8[0]
+    }
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) not in _ALLOWED:
             raise pickle.UnpicklingError(f"it names {module}.{name}, which is not allowed")
@@ -58,13 +78,13 @@ def _tensor(storage: np.ndarray, offset: int, shape: tuple, strides: tuple, *_: 
     return np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, byte_strides)
 
 
-def _scalar(dtype: np.dtype, data: bytes) -> Any:
-    return np.frombuffer(data, dtype).item()
+def _scalar(dtype: _Dtype, data: bytes) -> Any:
+    return np.frombuffer(data, dtype.state[1] + dtype.code).item()
 
 
 _ALLOWED: dict[tuple[str, str], Any] = {
     ("collections", "OrderedDict"): OrderedDict,
-    ("numpy", "dtype"): np.dtype,
+    ("numpy", "dtype"): _Dtype,
     ("numpy.core.multiarray", "scalar"): _scalar,
     ("numpy._core.multiarray", "scalar"): _scalar,
     ("torch._utils", "_rebuild_tensor_v2"): _tensor,

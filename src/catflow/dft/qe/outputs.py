@@ -34,7 +34,7 @@ def read_report(path: Path) -> Report | None:
         version = "unknown" if creator is None else creator.get("VERSION", "unknown")
         converged = [_result(node, version) for node in _converged_nodes(root)]
         return Report(converged, *_top_band(root))
-    except (OSError, ElementTree.ParseError, ValueError):
+    except (OSError, ElementTree.ParseError, LookupError, ValueError):
         return None
 
 
@@ -48,10 +48,11 @@ def _converged_nodes(root: ElementTree.Element) -> list[ElementTree.Element]:
 
 
 def _result(node: ElementTree.Element, version: str) -> DFTResult:
+    positions = _numbers(node, "atomic_structure/*/atom").reshape(-1, 3) * Bohr
     return DFTResult(
         energy=_numbers(node, "total_energy/etot").item() * Hartree,
-        forces=_numbers(node, "forces").reshape(-1, 3) * Hartree / Bohr,
-        positions=_numbers(node, "atomic_structure/*/atom").reshape(-1, 3) * Bohr,
+        forces=_numbers(node, "forces").reshape(positions.shape) * Hartree / Bohr,
+        positions=positions,
         scf_iterations=int(_numbers(node, ".//scf_conv/n_scf_steps").item()),
         version=version,
     )

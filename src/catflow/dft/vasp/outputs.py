@@ -52,16 +52,19 @@ def read_run(path: Path) -> Run | None:
                 parse_potcar_file=False,
                 exception_on_bad_xml=False,
             )
-        steps = [_step(step, dict(run.parameters)) for step in run.ionic_steps]
-    except (OSError, AttributeError, LookupError, TypeError, ValueError):
-        return None  # pymatgen has no one error for a file that lacks its parts
+        return _run(run) if run.ionic_steps else None
+    except Exception:  # pymatgen has no one error for a file that is damaged or lacks its parts
+        return None
+
+
+def _run(run: Vasprun) -> Run:
     return Run(
         version=run.vasp_version,
         parameters={**run.parameters, "ENCUT": run.parameters["ENMAX"]},
         mesh=tuple(map(int, run.kpoints.kpts[0])),
         is_monkhorst_pack=run.kpoints.style.name == "Monkhorst",
         potcars=[title.split()[1] for title in run.potcar_symbols],
-        steps=steps,
+        steps=[_step(step, dict(run.parameters)) for step in run.ionic_steps],
     )
 
 
@@ -96,11 +99,12 @@ def _agree(name: str, used: Any, planned: Any) -> bool:
 def _step(step: dict[str, Any], parameters: Tags) -> Step:
     energies = [iteration["e_fr_energy"] for iteration in step["electronic_steps"]]
     # Only e_fr_energy is safe here: VASP 5 mislabels the other two energies of an ionic step.
-    energy, forces = step["e_fr_energy"], np.array(step["forces"], float)
+    energy, positions = step["e_fr_energy"], step["structure"].cart_coords
+    forces = np.array(step["forces"], float).reshape(positions.shape)
     converged = (
         2 <= len(energies) < parameters["NELM"]
         # A STOPCAR ends the loop early, with nothing else in this file to show for it.
         and abs(energies[-1] - energies[-2]) < 10 * max(parameters["EDIFF"], 1e-8)
-        and np.isfinite([energy, *forces.flat]).all()
+        and np.isfinite([energy, *forces.flat, *positions.flat]).all()
     )
-    return Step(energy, forces, step["structure"].cart_coords, len(energies), bool(converged))
+    return Step(energy, forces, positions, len(energies), bool(converged))
