@@ -9,6 +9,7 @@ from catflow.cli import (
     campaigns,
     cluster,
     data,
+    doctor,
     inputs,
     launch,
     potentials,
@@ -36,6 +37,7 @@ for command in (
     training.train,
     *potentials.COMMANDS,
     services.setup,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(inputs.inputs, name="inputs")
