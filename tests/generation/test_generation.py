@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ase import Atoms
 from ase.build import bulk
 from ase.calculators.emt import EMT
 from hypothesis import given
@@ -104,9 +105,25 @@ def test_a_guide_gives_minima_and_the_teacher_labels_frames_near_them():
     assert frames[1].forces == pytest.approx(EMT().get_forces(to_atoms(frames[1])), abs=1e-3)
 
 
+def test_each_frame_around_a_guides_minimum_can_descend_and_slabs_can_be_clean():
+    settings = {"guide": "starter", "rattled_frames": 2, "descent_steps": 1, "clean_share": 1}
+    generate(replace(SMALL_SET, adslabs=2, **settings), Path("data"))
+    frames = list(Shard(next(Path("data").glob("*.safetensors"))))
+    assert sum(frame.forces is not None for frame in frames) == 2 * 2 * 2
+    assert all(set(frame.numbers) == {78} for frame in frames)
+
+
+def test_metals_come_pure_and_alloyed_and_never_as_in_mini(crystals):
+    metals = replace(crystals, metal_share=1, elements=["Cu", "Au"], chains=["H"])
+    rng = np.random.default_rng(0)
+    slabs = [to_atoms(draw_adslab(metals, rng))[:-1] for _ in range(40)]
+    assert {"".join(sorted(set(slab.symbols))) for slab in slabs} == {"Au", "AuCu"}
+
+
 @given(st.integers(0, 2**32), st.booleans())
 def test_drawn_adslabs_are_sound(crystals, seed, both_faces):
-    system = draw_adslab(replace(crystals, both_faces=both_faces), np.random.default_rng(seed))
+    settings = replace(crystals, both_faces=both_faces, metal_share=0.5)
+    system = draw_adslab(settings, np.random.default_rng(seed))
     assert defect(system) is None
     assert (system.fixed == (system.tags == SUBSURFACE)).all()
     assert set(system.numbers[system.tags == ADSORBATE]) <= {1, 6, 7, 8}
@@ -152,3 +169,20 @@ def test_the_teacher_agrees_with_its_own_calculator(monkeypatch):
     assert ours.get_potential_energy(atoms) == pytest.approx(
         theirs.get_potential_energy(shrunk), abs=1e-3
     )
+
+
+def test_the_batched_teacher_agrees_with_the_other():
+    weights = shared("nequix/nequix-omat-1.nqx")
+    batched = pytest.importorskip("catflow.potentials.nequix_batched", reason="`make teacher`")
+    single = pytest.importorskip("catflow.potentials.nequix").NequixTeacher(weights)
+    lone = Atoms("O", cell=[20, 20, 20], pbc=True)
+    structures = [
+        adslab("O", cell="1x1"),
+        lone,
+        adslab("CO", "Pt", "2x1"),
+        adslab("H", "Al", "1x1"),
+    ]
+    answers = batched.BatchedNequix(weights, bundles=48).compute(structures)
+    for atoms, (energy, forces) in zip(structures, answers, strict=True):
+        assert forces == pytest.approx(single.get_forces(atoms), abs=5e-4)
+        assert energy == pytest.approx(single.get_potential_energy(atoms), abs=1e-3)

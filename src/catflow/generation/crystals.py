@@ -17,6 +17,7 @@ from catflow.core.errors import InputError, one_line, require_positive, unknown
 from catflow.core.paths import data_dir
 from catflow.datasets.mini import ENTRIES
 from catflow.generation.fragments import draw_fragment
+from catflow.generation.metals import dope, draw_metal
 from catflow.structures.slabs import cut_slab, lateral_images, lowered
 from catflow.structures.system import ADSORBATE, SUBSURFACE, SURFACE, System
 from catflow.structures.tags import NON_METALS, oc20_tags
@@ -30,6 +31,24 @@ OC20_CHAINS = (
 )
 LARGEST_BULK = 16  # atoms
 MAX_DRAWS = 300
+# Terraces and, less often, steps. One that is listed twice is drawn twice as often.
+METAL_FACETS = (
+    "111",
+    "111",
+    "111",
+    "100",
+    "100",
+    "001",
+    "110",
+    "110",
+    "211",
+    "211",
+    "210",
+    "221",
+    "310",
+    "311",
+)
+DOPED_SHARE = 0.35  # of the metals' slabs
 
 
 @dataclass(frozen=True)
@@ -40,6 +59,7 @@ class Crystals:
     bulks: str = "bulks/mp_binaries.json.gz"
     elements: list[str] = field(default_factory=OC20_SLAB_ELEMENTS.split)
     substituted_share: float = 0.6  # of crystals, in which sites go to an element of like size
+    metal_share: float = 0.0  # of slabs, which are cut from metals and their simple alloys instead
     chains: list[str] = field(default_factory=OC20_CHAINS.split)
     thickness: tuple[float, float] = (5.0, 8.0)  # Å
     width: tuple[float, float] = (3.5, 7.0)  # Å, at least; more if the adsorbate needs it
@@ -59,12 +79,19 @@ class Crystals:
 def draw_adslab(crystals: Crystals, rng: np.random.Generator) -> System:
     """An unrelaxed adslab with OC20's tags. It never pairs a metal and an adsorbate of `mini`."""
     library = _library(crystals.bulks, tuple(crystals.elements))
+    is_metal = bool(crystals.metal_share) and rng.random() < crystals.metal_share
     for _ in range(MAX_DRAWS):
         chains = rng.choice(crystals.chains, 1 + crystals.both_faces)
         molecules = [_oriented(draw_fragment(str(chain), rng), rng) for chain in chains]
-        bulk = library.draw(rng.random() < crystals.substituted_share, rng)
+        if is_metal:
+            bulk = draw_metal(crystals.elements, rng)
+        else:
+            bulk = library.draw(rng.random() < crystals.substituted_share, rng)
         extent = max(np.ptp(molecule.positions[:, :2], axis=0).max() for molecule in molecules)
-        slab = _draw_slab(crystals, bulk, max(rng.uniform(*crystals.width), extent + 2.8), rng)
+        width = max(rng.uniform(*crystals.width), extent + 2.8)
+        slab = _draw_slab(crystals, bulk, width, is_metal, rng)
+        if slab and is_metal and rng.random() < DOPED_SHARE:
+            dope(slab, crystals.elements, rng)
         if slab and not _resembles_mini(slab, molecules):
             return _covered(slab, molecules, rng)
     raise InputError("no slab fits `max_atoms`; raise it, or lower `width` or `thickness`")
@@ -125,11 +152,14 @@ def _library(name: str, elements: tuple[str, ...]) -> _Library:
 
 
 def _draw_slab(
-    crystals: Crystals, bulk: Atoms, width: float, rng: np.random.Generator
+    crystals: Crystals, bulk: Atoms, width: float, is_metal: bool, rng: np.random.Generator
 ) -> Atoms | None:
     """Several facets are tried, or crystals with large cells would hardly ever be drawn."""
     for _ in range(6):
-        miller = rng.choice([-2, -1, 0, 1, 2], 3, p=[0.05, 0.22, 0.36, 0.27, 0.1])
+        if is_metal:
+            miller = np.array(list(rng.choice(METAL_FACETS)), int)
+        else:
+            miller = rng.choice([-2, -1, 0, 1, 2], 3, p=[0.05, 0.22, 0.36, 0.27, 0.1])
         if miller.any():
             thickness = rng.uniform(*crystals.thickness)
             slab = cut_slab(bulk, tuple(miller), thickness, width, rng.random())

@@ -1,5 +1,6 @@
 """Which geometries of an adslab the teacher labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,17 +29,24 @@ def relaxation(start: System, teacher: Teacher, fmax: float, max_steps: int) -> 
     return frames
 
 
-def descent(start: System, teacher: Teacher, steps: int, rng: np.random.Generator) -> list[System]:
-    """Long downhill steps of all atoms, with noise, so that no two frames teach the same."""
-    frames = [teacher.label(start)]
+def descents(
+    starts: Sequence[System], teacher: Teacher, steps: int, rngs: Sequence[np.random.Generator]
+) -> list[tuple[System, ...]]:
+    """The frames of each start's way downhill. All go in step, so that labels come in batches."""
+    rounds = [teacher.label_all(starts)]
     for _ in range(steps):
-        last = frames[-1]
-        assert last.forces is not None
-        hessian = _springs(last) + 1.5 * np.eye(last.positions.size)
-        move = np.linalg.solve(hessian, last.forces.ravel()).reshape(-1, 3)
-        move *= MAX_MOVE / np.maximum(np.linalg.norm(move, axis=1, keepdims=True), MAX_MOVE)
-        frames.append(teacher.label(rattled(last.at(last.positions + move), (0.0, 0.045), rng)))
-    return frames
+        moved = [_downhill(last, rng) for last, rng in zip(rounds[-1], rngs, strict=True)]
+        rounds.append(teacher.label_all(moved))
+    return list(zip(*rounds, strict=True))
+
+
+def _downhill(frame: System, rng: np.random.Generator) -> System:
+    """A long step of all atoms, with noise, so that no two frames teach the same."""
+    assert frame.forces is not None
+    hessian = _springs(frame) + 1.5 * np.eye(frame.positions.size)
+    move = np.linalg.solve(hessian, frame.forces.ravel()).reshape(-1, 3)
+    move *= MAX_MOVE / np.maximum(np.linalg.norm(move, axis=1, keepdims=True), MAX_MOVE)
+    return rattled(frame.at(frame.positions + move), (0.0, 0.045), rng)
 
 
 def rattled(system: System, spreads: tuple[float, float], rng: np.random.Generator) -> System:

@@ -13,13 +13,13 @@ from catflow.core.progress import progress_bar
 from catflow.datasets.shard_writer import Row, write_rows
 from catflow.generation.crystals import Crystals, draw_adslab
 from catflow.generation.fcc import Chemistry, draw_fcc_adslab
-from catflow.generation.frames import descent, rattled, relaxation
+from catflow.generation.frames import descents, rattled, relaxation
 from catflow.generation.teacher import Teacher
 from catflow.potentials.families import NEQUIX
 from catflow.potentials.loading import NO_EASY, get_potential
 from catflow.relaxation.engine import relax_systems
 from catflow.relaxation.protocols import get_protocol
-from catflow.structures.system import System
+from catflow.structures.system import ADSORBATE, System
 
 MAX_FORCE = 30.0  # eV/Å: frames with more are collisions, on which no teacher is reliable
 
@@ -34,7 +34,9 @@ class GenerateRecipe:
     teacher: str = NEQUIX
     fcc: Chemistry | None = None  # small fcc metal slabs instead of `crystals`
     crystals: Crystals = field(default_factory=Crystals)
+    clean_share: float = 0.0  # of the slabs go without their adsorbate
     # With a number, each adslab gets that many steps of a noisy descent, and is not relaxed.
+    # With a guide, each rattled frame gets them.
     descent_steps: int | None = None
     # A potential that relaxes in the teacher's place. Only the rattled frames are then labelled,
     # and they show the teacher where that potential goes wrong.
@@ -47,8 +49,12 @@ class GenerateRecipe:
         require_positive(self, "adslabs", "adslabs_per_shard", "fmax", "max_steps")
         if min(self.seed, self.rattled_frames, self.descent_steps or 0) < 0:
             raise InputError("seed, rattled_frames and descent_steps cannot be negative")
-        if self.descent_steps is not None and (self.guide or self.rattled_frames):
-            raise InputError("`descent_steps` goes with neither `guide` nor `rattled_frames`")
+        if not 0 <= self.clean_share <= 1:
+            raise InputError("clean_share must lie between 0 and 1")
+        if self.descent_steps is not None and bool(self.guide) != bool(self.rattled_frames):
+            raise InputError(
+                "`descent_steps` goes with both `guide` and `rattled_frames`, or neither"
+            )
 
 
 def generate(recipe: GenerateRecipe, folder: Path, worker: int = 0, workers: int = 1) -> None:
@@ -88,27 +94,38 @@ def _claim(folder: Path, recipe: GenerateRecipe) -> None:
         scratch.write_text(settings)
 
 
-def _adslabs(recipe: GenerateRecipe, teacher: Teacher, indices: range) -> Iterator[list[System]]:
+def _adslabs(
+    recipe: GenerateRecipe, teacher: Teacher, indices: range
+) -> Iterator[Sequence[System]]:
     rngs = [np.random.default_rng([recipe.seed, index]) for index in indices]
-    starts = [
-        replace(
-            draw_fcc_adslab(recipe.fcc, rng) if recipe.fcc else draw_adslab(recipe.crystals, rng),
-            id=f"{recipe.seed}-{index}",
-        )
-        for index, rng in zip(indices, rngs, strict=True)
-    ]
-    if recipe.descent_steps is not None:
-        for start, rng in zip(starts, rngs, strict=True):
-            yield descent(start, teacher, recipe.descent_steps, rng)
-    elif recipe.guide:
-        for start, end, rng in zip(*_guided(recipe, starts), rngs, strict=True):
-            around = [_between(start, end, n, rng) for n in range(recipe.rattled_frames)]
-            yield [start, *(teacher.label(rattled(frame, (0.0, 0.05), rng)) for frame in around)]
+    starts = [_start(recipe, index, rng) for index, rng in zip(indices, rngs, strict=True)]
+    if recipe.guide:
+        starts, ends = _guided(recipe, starts)
+        frames = [[start] for start in starts]
+        for count in range(recipe.rattled_frames):
+            around = [
+                rattled(_between(start, end, count, rng), (0.0, 0.05), rng)
+                for start, end, rng in zip(starts, ends, rngs, strict=True)
+            ]
+            paths = descents(around, teacher, recipe.descent_steps or 0, rngs)
+            frames = [[*own, *path] for own, path in zip(frames, paths, strict=True)]
+        yield from frames
+    elif recipe.descent_steps is not None:
+        yield from descents(starts, teacher, recipe.descent_steps, rngs)
     else:
         for start, rng in zip(starts, rngs, strict=True):
             path = relaxation(start, teacher, recipe.fmax, recipe.max_steps)
             around = [path[n] for n in rng.integers(len(path), size=recipe.rattled_frames)]
-            yield path + [teacher.label(rattled(frame, (0.02, 0.14), rng)) for frame in around]
+            yield path + teacher.label_all([rattled(frame, (0.02, 0.14), rng) for frame in around])
+
+
+def _start(recipe: GenerateRecipe, index: int, rng: np.random.Generator) -> System:
+    start = draw_fcc_adslab(recipe.fcc, rng) if recipe.fcc else draw_adslab(recipe.crystals, rng)
+    if recipe.clean_share and rng.random() < recipe.clean_share:
+        slab = start.tags != ADSORBATE
+        per_atom = ("numbers", "positions", "tags", "fixed")
+        start = replace(start, **{name: getattr(start, name)[slab] for name in per_atom})
+    return replace(start, id=f"{recipe.seed}-{index}")
 
 
 def _guided(recipe: GenerateRecipe, starts: Sequence[System]) -> tuple[list[System], list[System]]:

@@ -1,17 +1,23 @@
 """The model that labels generated structures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ase import Atoms
 from ase.calculators.calculator import Calculator, all_changes
+from ase.symbols import Symbols
 
+from catflow.core.chunks import chunks
 from catflow.core.errors import InputError
+from catflow.potentials.backends import Answer
 from catflow.potentials.calculator import backend_of
 from catflow.potentials.loading import get_potential
 from catflow.structures.convert import as_given
 from catflow.structures.system import Energy, System
+
+AT_ONCE = 256  # structures, for a model that takes batches
 
 
 class Teacher(Calculator):
@@ -30,16 +36,31 @@ class Teacher(Calculator):
         """Compute the energy and the forces on all atoms."""
         super().calculate(atoms)
         assert self.atoms is not None
-        (answer,) = self._backend.predict([as_given(self.atoms, "", "")])
-        if isinstance(answer, str):
-            raise InputError(f"the teacher cannot label {self.atoms.symbols.formula}: {answer}")
-        self.results = answer._asdict()
+        self.results = self._answers([as_given(self.atoms, "", "")])[0]._asdict()
 
     def label(self, system: System) -> System:
-        """The system with its energy and forces."""
+        """The system with its energy and forces. They are known if ASE has just asked for them."""
         atoms = Atoms(
             system.numbers, system.positions, tags=system.tags, cell=system.cell, pbc=system.pbc
         )
-        forces, value = self.get_forces(atoms), float(self.get_potential_energy(atoms))
-        energy = Energy(value, self._model.energy_kind, self._model.labels)
-        return replace(system, energy=energy, forces=forces)
+        forces = self.get_forces(atoms)
+        return self._labelled(system, Answer(float(self.get_potential_energy(atoms)), forces))
+
+    def label_all(self, systems: Sequence[System]) -> list[System]:
+        """The same for many, in batches if the model takes them."""
+        chunked = chunks(systems, AT_ONCE if self._backend.batch_atoms > 1 else 1)
+        answers = [answer for chunk in chunked for answer in self._answers(chunk)]
+        return [self._labelled(*pair) for pair in zip(systems, answers, strict=True)]
+
+    def _answers(self, systems: Sequence[System]) -> list[Answer]:
+        answers = []
+        for system, answer in zip(systems, self._backend.predict(systems), strict=True):
+            if isinstance(answer, str):
+                formula = Symbols(system.numbers).formula
+                raise InputError(f"the teacher cannot label {formula}: {answer}")
+            answers.append(answer)
+        return answers
+
+    def _labelled(self, system: System, answer: Answer) -> System:
+        energy = Energy(answer.energy, self._model.energy_kind, self._model.labels)
+        return replace(system, energy=energy, forces=answer.forces)

@@ -99,7 +99,9 @@ class TorchSimBackend(Backend):
 
 
 def backend_for(model: Any) -> Backend:
-    """Wrap an ASE calculator or a TorchSim model."""
+    """Wrap an ASE calculator or a TorchSim model. A backend is returned as it is."""
+    if isinstance(model, Backend):
+        return model
     if not isinstance(model, type | Atoms):
         if hasattr(model, "get_forces"):
             return AseBackend(model)

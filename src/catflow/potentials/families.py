@@ -22,7 +22,7 @@ class Package:
     modules: tuple[str, ...]  # that must be installed; the model's own comes first
     install: str
     fetch: Callable[[str], str | Path]  # from a model's name to its weights file
-    build: Callable[..., Any]  # from that file to an ASE calculator or a TorchSim model
+    build: Callable[..., Any]  # from that file to what `backend_for` takes
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,16 @@ def _fetch_nequix(model: str) -> Path:
 
 
 def _nequix(model: str) -> Any:
-    from catflow.potentials.nequix import NequixTeacher
+    import jax
 
     if Path(model) != _fetch_nequix(NEQUIX):
         raise InputError("it takes no other weights")
+    if jax.default_backend() != "cpu":
+        from catflow.potentials.nequix_batched import BatchedNequix
+
+        return BatchedNequix(Path(model))
+    from catflow.potentials.nequix import NequixTeacher
+
     return NequixTeacher(Path(model))
 
 
