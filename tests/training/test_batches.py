@@ -23,8 +23,7 @@ def test_an_epoch_shows_each_structure_once(size, seed):
 
 @given(st.floats(0, 0.95))
 def test_replayed_structures_get_their_share(share):
-    data = Split(training=["new"] * 7, replay=["old"] * 50, validation=[])
-    drawn = Counter(batches.drawn(data, share, 0, draw) for draw in range(200))
+    drawn = Counter(batches.drawn(["new"] * 7, ["old"] * 50, share, 0, draw) for draw in range(200))
     assert drawn["old"] == pytest.approx(200 * share, abs=1)
 
 

@@ -63,6 +63,12 @@ def on_one_device(data, tmp_path_factory):
     return trained(data, tmp_path_factory.mktemp("one"), force_field=SHORT)["force_field"]
 
 
+def test_examples_in_memory_give_the_same_weights(data, on_one_device, monkeypatch):
+    monkeypatch.setattr("catflow.training.memory.WORTH_PROCESSES", 1)
+    found = trained(data, "model", force_field=SHORT | {"in_memory": True})["force_field"]
+    assert_same_weights(found, on_one_device)
+
+
 def test_both_objectives_learn_and_a_finished_checkpoint_is_kept(data, cli):
     arguments = command(data, easy=SCHEDULE | {"noise": 0.1}, force_field=SCHEDULE)
     assert cli(*arguments)[0] == 0

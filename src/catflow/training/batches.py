@@ -1,8 +1,10 @@
 """Dynamic batches, drawn in an order that can be taken up again anywhere."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import count
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -10,7 +12,16 @@ from catflow.potentials.batch import Shape, stack
 from catflow.structures.system import System
 from catflow.training.corpus import Corpus
 from catflow.training.objectives import Example
-from catflow.training.splits import Split
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Items(Protocol[T_co]):
+    """Structures or examples, by their number."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> T_co: ...
 
 
 def shuffled(index: int, size: int, key: tuple[int, ...]) -> int:
@@ -22,20 +33,26 @@ def shuffled(index: int, size: int, key: tuple[int, ...]) -> int:
     while True:
         left, right = divmod(index, 1 << bits)
         for turn in range(4):
-            noise = blake2b(repr((key, turn, right)).encode(), digest_size=8).digest()
-            left, right = right, left ^ int.from_bytes(noise) % (1 << bits)
+            left, right = right, left ^ _noise(key, turn, right) % (1 << bits)
         index = left << bits | right
         if index < size:
             return index
 
 
-def drawn(data: Split, replay_share: float, seed: int, draw: int) -> System:
+@lru_cache(maxsize=2**14)  # an epoch asks for each about as often as the root of its size
+def _noise(*seed: object) -> int:
+    return int.from_bytes(blake2b(repr(seed).encode(), digest_size=8).digest())
+
+
+def drawn(
+    training: Items[T_co], replay: Items[T_co], replay_share: float, seed: int, draw: int
+) -> T_co:
     """Number `draw` of the endless run of structures, in which each epoch has its own order."""
-    share = replay_share if len(data.replay) else 0.0
+    share = replay_share if len(replay) else 0.0
     replayed = int(draw * share)
-    corpus, place = data.training, draw - replayed
+    corpus, place = training, draw - replayed
     if int((draw + 1) * share) > replayed:
-        corpus, place = data.replay, replayed
+        corpus, place = replay, replayed
     epoch, index = divmod(place, len(corpus))
     return corpus[shuffled(index, len(corpus), (seed, epoch))]
 

@@ -1,8 +1,9 @@
 """The structures that a network learns from. They stay on disk, and are read when drawn."""
 
 from collections.abc import Callable, Iterator, Sequence, Set
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from ase.data import chemical_symbols
@@ -13,6 +14,9 @@ from catflow.potentials.checkpoint import Objective
 from catflow.structures.system import EnergyKind, System
 
 ELEMENTS = len(chemical_symbols)
+
+T = TypeVar("T")
+Mapper = Callable[..., Iterator]  # like `map`
 
 
 class Corpus:
@@ -42,6 +46,10 @@ class Corpus:
     def shards(self) -> Iterator[tuple[Shard, np.ndarray]]:
         """Each shard and its chosen rows. Its columns are forgotten once the next is taken."""
         return ((Shard(path), np.asarray(rows, int)) for path, rows in self._parts)
+
+    def map(self, function: Callable[[Shard, np.ndarray], T], mapper: Mapper = map) -> list[T]:
+        """The function's result for each of `shards`."""
+        return list(mapper(partial(_applied, function), self.shards()))
 
     def where(self, condition: Callable[[Shard], np.ndarray]) -> "Corpus":
         """The rows for which `condition`, given a whole shard, is true."""
@@ -86,6 +94,10 @@ class Corpus:
     def checksum(self) -> str:
         """A hash of the content, wherever the files lie."""
         return digest([digest(shard.checksum, rows) for shard, rows in self.shards()])
+
+
+def _applied(function: Callable[[Shard, np.ndarray], T], part: tuple[Shard, np.ndarray]) -> T:
+    return function(*part)
 
 
 def compositions(shard: Shard) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,8 +18,10 @@ from catflow.potentials.checkpoint import Objective
 from catflow.potentials.gns import Params
 from catflow.structures.system import System
 from catflow.training import batches, objectives
+from catflow.training.corpus import Mapper
 from catflow.training.curves import COLUMNS, write_curves
 from catflow.training.devices import Devices, is_first_host
+from catflow.training.memory import Prepared, all_cores
 from catflow.training.objectives import UNITS, Example
 from catflow.training.recipe import Schedule
 from catflow.training.splits import Split
@@ -54,9 +57,12 @@ def fit(task: Task, params: Params, saved: Path) -> tuple[Params, dict[str, floa
     The state is written to `saved` at each validation, and the same call goes on from there.
     """
     schedule, lanes = task.schedule, task.schedule.batches_per_step
-    devices, shape = Devices(lanes), task.data.shape(task.architecture.cutoff, schedule.batch_atoms)
+    devices = Devices(lanes)
+    with all_cores(len(task.data.learned) * schedule.in_memory) as mapper:
+        shape = task.data.shape(task.architecture.cutoff, schedule.batch_atoms, mapper)
+        drawing = _drawing(task, mapper)
     held_out = batches.sample(task.data.validation, schedule.validation_size)
-    validate = validator(task.architecture, shape, (_example(task, s) for s in held_out))
+    validate = validator(task.architecture, shape, map(_preparing(task), held_out))
     step = compile_step(task.architecture, schedule, shape, devices)
     state = State(
         new_learner(schedule, params), np.zeros(lanes), np.zeros((0, len(COLUMNS))), params
@@ -64,7 +70,7 @@ def fit(task: Task, params: Params, saved: Path) -> tuple[Params, dict[str, floa
     if saved.exists():
         state = _load(state, saved)
     streams = [
-        batches.lane(_drawing(task), shape, lane, lanes, int(state.used[lane]))
+        batches.lane(drawing, shape, lane, lanes, int(state.used[lane]))
         for lane in devices.own_lanes
     ]
     done = int(state.learner.step)
@@ -90,19 +96,23 @@ def fit(task: Task, params: Params, saved: Path) -> tuple[Params, dict[str, floa
     return state.best, validate(state.best)
 
 
-def _example(task: Task, system: System) -> Example:
-    cutoff = task.architecture.cutoff
-    return objectives.example(task.objective, system, cutoff, task.element_energies)
+def _preparing(task: Task) -> Callable[[System], Example]:
+    cutoff, offsets = task.architecture.cutoff, task.element_energies
+    return partial(objectives.example, task.objective, cutoff=cutoff, offsets=offsets)
 
 
-def _drawing(task: Task) -> Callable[[int], Example]:
+def _drawing(task: Task, mapper: Mapper) -> Callable[[int], Example]:
+    """From the number of a draw to its example."""
+    schedule, prepare = task.schedule, _preparing(task)
+    corpora = task.data.training, task.data.replay
+    training, replay = (Prepared(c, prepare, mapper) if schedule.in_memory else c for c in corpora)
+
     def example(draw: int) -> Example:
-        found = _example(
-            task, batches.drawn(task.data, task.schedule.replay_share, task.seed, draw)
-        )
+        item: Any = batches.drawn(training, replay, schedule.replay_share, task.seed, draw)
+        found = item if schedule.in_memory else prepare(item)
         if task.objective == "easy":
             rng = np.random.default_rng([task.seed, draw])
-            return objectives.towards_minimum(found, task.schedule, rng)
+            return objectives.towards_minimum(found, schedule, rng)
         return found
 
     return example

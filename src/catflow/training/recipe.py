@@ -21,6 +21,8 @@ class Schedule:
     batch_atoms: int = 1024
     # A step averages this many batches, side by side on the devices or else one after another.
     batches_per_step: int = 1
+    # Prepare all examples first, on all cores. Read from disk, they could not keep a GPU busy.
+    in_memory: bool = False
     precision: Precision = "float32"
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: float = 1e-4  # it rises from a tenth of this, and falls to a hundredth

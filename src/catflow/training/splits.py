@@ -2,17 +2,19 @@
 
 from collections.abc import Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from ase.data import atomic_numbers, chemical_symbols
 
 from catflow.core.errors import InputError
+from catflow.datasets.shards import Shard
 from catflow.potentials.batch import Shape, image_reach, shape_holding
 from catflow.potentials.checkpoint import Objective
+from catflow.potentials.compilation import padded_size
 from catflow.structures.geometry import reduced_cell
 from catflow.structures.system import EnergyKind
-from catflow.training.corpus import ELEMENTS, Corpus, compositions
+from catflow.training.corpus import ELEMENTS, Corpus, Mapper, compositions
 from catflow.training.recipe import Schedule, TrainRecipe
 
 NEEDS = {"easy": "a reference geometry (pos_relaxed)", "force_field": "an energy and forces"}
@@ -57,23 +59,26 @@ class Split:
             chemical_symbols[n]: round(energies[n].item(), 6) for n in self.learned.elements
         }
 
-    def shape(self, cutoff: float, nodes: int) -> Shape:
+    def shape(self, cutoff: float, nodes: int, mapper: Mapper = map) -> Shape:
         """A batch of about `nodes` atoms, which also holds any one structure."""
-        reaches: dict[tuple[int, bytes], np.ndarray] = {}
-        seen: set[str] = set()
-        for shard, rows in (self.learned + self.validation).shards():
-            cells, pbcs = shard.lattices
-            for row, adslab in zip(rows, shard.adslabs[rows].tolist(), strict=True):
-                if adslab not in seen:
-                    seen.add(adslab)
-                    reach = image_reach(
-                        reduced_cell(cells[row], pbcs[row]), pbcs[row], cutoff + 0.01
-                    )
-                    reaches[int(shard.sizes[row]), reach.tobytes()] = reach
+        corpus = self.learned + self.validation
+        kinds = sorted(set().union(*corpus.map(partial(_sizes_and_reaches, cutoff), mapper)))
+        sizes, reaches = [kind[0] for kind in kinds], [np.array(kind[1:]) for kind in kinds]
         # Structures repeat within a batch if there are too few to fill it.
-        copies = nodes // sum(size for size, _ in reaches) + 1
-        sizes = [size for size, _ in reaches] * copies
-        return shape_holding(sizes, list(reaches.values()) * copies, nodes)
+        copies = nodes // sum(sizes) + 1
+        shape = shape_holding(sizes * copies, reaches * copies, nodes)
+        # Slots are padded and sent whole, so a few tiny structures must not multiply them.
+        mean = sum(shard.sizes[rows].sum() for shard, rows in corpus.shards()) / len(corpus)
+        enough = padded_size(int(1.2 * shape.nodes / mean), smallest=64, per_doubling=2)
+        return shape._replace(slots=min(shape.slots, enough))
+
+
+def _sizes_and_reaches(cutoff: float, shard: Shard, rows: np.ndarray) -> set[tuple[int, ...]]:
+    (cells, pbcs), found = shard.lattices, set()
+    for row in rows[np.unique(shard.adslabs[rows], return_index=True)[1]]:
+        reach = image_reach(reduced_cell(cells[row], pbcs[row]), pbcs[row], cutoff + 0.01)
+        found.add((int(shard.sizes[row]), *reach.tolist()))
+    return found
 
 
 def split(

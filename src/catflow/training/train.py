@@ -73,9 +73,8 @@ def _element_energies(
 def _record(task: Task, names: list[str], previous: Checkpoint | None) -> dict[str, Any]:
     """The model card's account of the training. `run` is a hash of all that decides it."""
     schedule = task.schedule
-    settings = {
-        k: v for k, v in asdict(schedule).items() if k not in ("data", "validation", "replay")
-    }
+    apart = ("data", "validation", "replay", "in_memory")
+    settings = {key: value for key, value in asdict(schedule).items() if key not in apart}
     start = previous.checksum if previous else None
     content = [
         corpus.checksum for corpus in (task.data.training, task.data.replay, task.data.validation)
