@@ -6,17 +6,23 @@ Repeat the command to resume.
 """
 
 import argparse
+import json
+import os
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ase.io
 from ase import Atoms
+from engines import program
+from tabulate import tabulate
 
+from catflow.datasets.surfaces import read_slabs
 from catflow.dft.qe.settings import qe_settings
 from catflow.structures.anomalies import find_anomalies
-from catflow.structures.convert import from_atoms
+from catflow.structures.facets import Cut
 from catflow.structures.geometry import max_force
 from catflow.structures.molecules import named_adsorbate
 from catflow.structures.placements import Surface
@@ -47,7 +53,7 @@ def write_slab(path: Path) -> None:
 
 def exhaustive(slab: Path, folder: Path) -> Iterator[Run]:
     """pw.x's BFGS from every placement."""
-    settings, surface = qe_settings("adsorption", **CHEAP), Surface(from_atoms(ase.io.read(slab)))
+    settings, surface = qe_settings("adsorption", **CHEAP), Surface(*read_slabs(str(slab), Cut()))
     for adsorbate in map(named_adsorbate, ADSORBATES):
         for name, start in surface.placements(adsorbate, RANDOM_SITES, SEED):
             own = folder / f"{adsorbate.name[1:]}-{name}"
@@ -55,6 +61,40 @@ def exhaustive(slab: Path, folder: Path) -> Iterator[Run]:
             converged = max_force(end.forces, start.fixed) < FMAX
             anomalies = find_anomalies(start, start.at(end.positions))
             yield Run(adsorbate.name, name, end.evaluations, end.energy, converged, anomalies)
+
+
+def screened(slab: Path, folder: Path) -> list[dict[str, Any]]:
+    """The placements of `catflow run screen_adsorption`, which keeps its own search defaults."""
+    settings = {f"qe.{key}": value for key, value in CHEAP.items()}
+    settings |= {"validate.fmax": FMAX, "validate.max_steps": MAX_EVALUATIONS, "gas.box": 8}
+    settings |= {"screen.random_sites": RANDOM_SITES, "seed": SEED}
+    options = [f"--set={key}={value}" for key, value in settings.items()]
+    options += [f"--adsorbate={name}" for name in ADSORBATES]
+    environment = os.environ | {"CATFLOW_HOME": str(folder)}
+    environment.pop("CATFLOW_MONGO_URI", None)
+    run = [program("catflow"), "run", "screen_adsorption", f"--dataset={slab}", "--name=screening"]
+    if subprocess.run([*run, *options], env=environment).returncode > 1:
+        sys.exit("the screening did not start")
+    table = [program("catflow"), "table", "screening", "--per-structure", "--format=json"]
+    return json.loads(subprocess.check_output(table, env=environment))
+
+
+def comparison(runs: Sequence[Run], entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """For one adsorbate. A DFT job that failed counts with all the evaluations that it may take."""
+    assert {run.placement for run in runs} == {entry["placement"] for entry in entries}
+    energies = [run.energy for run in runs if run.converged and not run.anomalies]
+    best = next((entry for entry in entries if entry["rank"] == 1), None)
+    failed = sum(entry["fate"] == "failed" and bool(entry["ml_rank"]) for entry in entries)
+    spent = sum(entry["dft_evaluations"] or 0 for entry in entries) + failed * MAX_EVALUATIONS
+    return {
+        "adsorbate": runs[0].adsorbate,
+        "placements": len(runs),
+        "sound ends": len(energies),
+        "their range (eV)": max(energies) - min(energies),
+        "exhaustive": sum(run.evaluations for run in runs),
+        "screening": spent,
+        "above the exhaustive minimum (eV)": best and best["dft_energy"] - min(energies),
+    }
 
 
 def main() -> None:
@@ -65,8 +105,23 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     write_slab(slab := options.folder / "ScRu110.extxyz")
+    runs = []
     for run in exhaustive(slab, options.folder / "exhaustive"):
+        runs.append(run)
         print(*run, file=sys.stderr, flush=True)
+    if options.exhaustive_only:
+        return
+    entries = screened(slab, options.folder / "screening")
+    lines = [
+        comparison(
+            [run for run in runs if run.adsorbate == name],
+            [entry for entry in entries if entry["adsorbate"] == name],
+        )
+        for name in ADSORBATES
+    ]
+    print(f"\n{tabulate(lines, 'keys', 'github', floatfmt='.3f')}")
+    ours, theirs = (sum(line[key] for line in lines) for key in ("screening", "exhaustive"))
+    print(f"{ours} / {theirs} DFT evaluations = {ours / theirs:.3f}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from catflow.core.paths import safe_name
 from catflow.structures.system import System
 
 MAX_DRAWINGS = 24
+MIN_SPAN = 0.3  # eV, so that a few meV do not look like a difference
 MAX_LINES = 3000  # of the longer tables, which the export has whole
 
 
@@ -80,6 +81,10 @@ def _levels(rankings: Sequence[Ranking]) -> Plot:
     for line, (lowest, *others) in enumerate(points.values()):
         axes.plot(others, [line] * len(others), "o", mfc="none", mec=GREY)
         axes.plot(lowest, line, "o", color=BLUE)
+    low, high = axes.get_xlim()
+    margin = max(0, MIN_SPAN - (high - low)) / 2
+    axes.set_xlim(low - margin, high + margin)
+    axes.locator_params("x", nbins=6)
     axes.set_yticks(range(len(points)), [short(slab) for slab in points])
     axes.set(ylim=(len(points) - 0.5, -0.5), xlabel="Adsorption energy (eV)", title=first.reaction)
     caption = f"{first.adsorbate}: the lowest DFT minimum on each slab (filled), and the others."
@@ -91,7 +96,7 @@ def _drawing(ranking: Ranking, geometries: Mapping[str, System]) -> Plot:
     assert best
     caption = f"{ranking.adsorbate} on {ranking.slab} ({best.site})"
     if best.adsorption_energy is not None:
-        caption += f": {best.adsorption_energy:+.3f} eV"
+        caption += f": {best.adsorption_energy:+.3f}\N{NO-BREAK SPACE}eV"
     elif not best.rank:
         caption += ", by the potential alone"
     return portrait(geometries[best.id], f"{ranking.slab}+{ranking.adsorbate[1:]}", caption)

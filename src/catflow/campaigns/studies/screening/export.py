@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ase import Atoms
 
-from catflow.analysis.formats import Record, write_csv
+from catflow.analysis.formats import Record, save_csv
 from catflow.analysis.screening.tables import records
 from catflow.campaigns.store import Store
 from catflow.campaigns.studies.screening.results import finals, stored
-from catflow.core.paths import replacing, safe_name
+from catflow.core.paths import safe_name
 from catflow.datasets.output import check_output, write_structures
 from catflow.structures.convert import to_atoms
 
@@ -18,7 +18,7 @@ INFO = ("slab", "adsorbate", "reaction", "site", "rank", "ml_rank", "adsorption_
 
 def write_export(store: Store, names: Sequence[str], folder: Path) -> list[Path]:
     """For each campaign: a CSV file of all placements, its distinct minima, and its references."""
-    inputs = list(filter(None, store.campaigns.distinct("recipe.dataset")))
+    inputs = store.datasets()
     written = []
     for name in names:
         screening, stem = stored(store, name), safe_name(name)
@@ -30,8 +30,7 @@ def write_export(store: Store, names: Sequence[str], folder: Path) -> list[Path]
         }
         for frames in structures:
             check_output(frames, inputs)
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            write_csv(file, records([results], "placements"))
+        save_csv(path, records([results], "placements"))
         written.append(path)
         for frames, own in structures.items():
             if own:
