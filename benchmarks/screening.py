@@ -82,15 +82,17 @@ def screened(slab: Path, folder: Path) -> list[dict[str, Any]]:
 def comparison(runs: Sequence[Run], entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """For one adsorbate. A DFT job that failed counts with all the evaluations that it may take."""
     assert {run.placement for run in runs} == {entry["placement"] for entry in entries}
-    energies = [run.energy for run in runs if run.converged and not run.anomalies]
+    energies = [run.energy for run in runs if not run.anomalies]  # even if it was cut off
+    minima = [run.energy for run in runs if run.converged and not run.anomalies]
     best = next((entry for entry in entries if entry["rank"] == 1), None)
     failed = sum(entry["fate"] == "failed" and bool(entry["ml_rank"]) for entry in entries)
     spent = sum(entry["dft_evaluations"] or 0 for entry in entries) + failed * MAX_EVALUATIONS
     return {
         "adsorbate": runs[0].adsorbate,
         "placements": len(runs),
-        "sound ends": len(energies),
-        "their range (eV)": max(energies) - min(energies),
+        "cut off": sum(not run.converged for run in runs),
+        "anomalous": len(runs) - len(energies),
+        "range of the others (eV)": max(minima) - min(minima),
         "exhaustive": sum(run.evaluations for run in runs),
         "screening": spent,
         "above the exhaustive minimum (eV)": best and best["dft_energy"] - min(energies),

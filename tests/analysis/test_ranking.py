@@ -119,6 +119,8 @@ def test_dft_decides_the_order_and_the_energy_is_that_of_the_reaction():
     compute(outcomes[1], "top1", -109.99)
     compute(outcomes[2], "hollow1", -110.25)
     (ranking,) = rankings(outcomes + references(), SYMMETRIES, REACTIONS, RULES)
+    (unfinished,) = rankings(outcomes + references(), SYMMETRIES, REACTIONS, Rules(top_k=4))
+    assert "provisional" in unfinished.warnings[0]
     assert [(e.placement, e.rank, e.fate) for e in ranking.entries[:3]] == [
         ("hollow1", 1, "ranked"),
         ("top1", 2, "ranked"),

@@ -53,11 +53,11 @@ def test_each_termination_comes_once_and_can_be_chosen():
         cut(bulk, "100", terminations=[3])
 
 
-def test_miller_indices_are_read_as_people_and_yaml_write_them():
-    texts = {"111": (1, 1, 1), "1-10": (1, -1, 0), "1": (0, 0, 1), "10-10": (1, 0, 0)}
+def test_miller_indices_are_read_as_people_write_them():
+    texts = {"111": (1, 1, 1), "1-10": (1, -1, 0), "001": (0, 0, 1), "10-10": (1, 0, 0)}
     texts |= {"(2, 1, 1)": (2, 1, 1), "220": (1, 1, 0), "0001": (0, 0, 1)}
     assert {text: miller_indices(text) for text in texts} == texts
-    for text in ("000", "1111", "1x1", "1 1", ""):
+    for text in ("000", "1111", "1x1", "11", ""):
         with pytest.raises(InputError, match="expected indices"):
             miller_indices(text)
 

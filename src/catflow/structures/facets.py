@@ -79,8 +79,8 @@ def miller_indices(text: str) -> Miller:
     """From `111`, `1-10`, `1 1 0`, or the four indices of a hexagonal crystal."""
     plain = text.strip().strip("()[]")
     words = re.split(r"[ ,]+", plain)
-    if len(words) == 1:  # YAML has made 1 of 001
-        words = re.findall(r"-?\d|.", plain.zfill(3) if plain.isdigit() else plain)
+    if len(words) == 1:
+        words = re.findall(r"-?\d|.", plain)
     indices = [int(word) for word in words if re.fullmatch(r"-?\d", word)]
     is_whole = len(indices) == len(words)
     if len(indices) == 4 and sum(indices[:3]) == 0:

@@ -1,7 +1,7 @@
 """Which ML minima of one adsorbate on one slab are worth DFT."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -87,16 +87,18 @@ def next_for_dft(
     due = [
         placement
         for (slab, _), own in groups(outcomes).items()
-        for placement in _due(shortlist(own, symmetries[slab], rules).candidates, rules)
+        for placement in due_among(shortlist(own, symmetries[slab], rules).candidates, rules)
     ]
     slabs = {placement.slab for placement in due}
     held = (outcome for outcome in outcomes if due and outcome.status == "held")
     return [o for o in held if o.kind == "gas" or (o.kind == "slab" and o.slab in slabs)] + due
 
 
-def _due(candidates: Sequence[Outcome], rules: Rules) -> Iterator[Outcome]:
+def due_among(candidates: Sequence[Outcome], rules: Rules) -> list[Outcome]:
+    """Those of one shortlist that should have DFT, and have not been given to it."""
+
     def is_lost(c: Outcome) -> bool:
         return c.status == "failed" or bool(c.dft and rules.faults(c.dft))
 
     standing = [c for c in candidates[: rules.top_k + rules.spares] if not is_lost(c)]
-    return (candidate for candidate in standing[: rules.top_k] if not candidate.is_chosen)
+    return [candidate for candidate in standing[: rules.top_k] if not candidate.is_chosen]

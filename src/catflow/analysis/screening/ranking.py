@@ -9,6 +9,7 @@ from catflow.analysis.screening.candidates import (
     SAME_ENERGY,
     Rules,
     Shortlist,
+    due_among,
     groups,
     is_same,
     shortlist,
@@ -70,22 +71,30 @@ def rankings(
     references = {(o.kind, o.name): o for o in outcomes if o.kind != "placement"}
     found = []
     for (slab, adsorbate), placements in groups(outcomes).items():
-        reaction = reactions[adsorbate]
-        terms = [("slab", slab, 1.0), *(("gas", name, n) for name, n in reaction.items())]
-        sifted = shortlist(placements, symmetries[slab], rules)
-        entries = {p.id: _entry(p, sifted, rules) for p in placements}
-        _rank(entries, placements, symmetries[slab])
-        ordered = sorted(entries.values(), key=_order)
+        reaction, sifted = reactions[adsorbate], shortlist(placements, symmetries[slab], rules)
         ranking = Ranking(
-            slab=slab, adsorbate=adsorbate, reaction=equation(adsorbate, reaction), entries=ordered
+            slab=slab,
+            adsorbate=adsorbate,
+            reaction=equation(adsorbate, reaction),
+            entries=_entries(placements, sifted, symmetries[slab], rules),
         )
-        if references:
-            own = [(references[kind, name], n) for kind, name, n in terms]
-            _refer(ranking, {p.id: p for p in placements}, own)
-        ranking.warnings += _doubts(ranking)
+        if references:  # a screening without DFT has none
+            gases = [(references["gas", name], amount) for name, amount in reaction.items()]
+            _refer(ranking, {p.id: p for p in placements}, [(references["slab", slab], 1), *gases])
+        ranking.warnings += _doubts(
+            ranking, bool(references and due_among(sifted.candidates, rules))
+        )
         found.append(ranking)
     adsorbates = list(dict.fromkeys(ranking.adsorbate for ranking in found))
     return sorted(found, key=lambda r: (adsorbates.index(r.adsorbate), _lowest(r)))
+
+
+def _entries(
+    placements: Sequence[Outcome], sifted: Shortlist, symmetry: SurfaceSymmetry, rules: Rules
+) -> list[Entry]:
+    entries = {placement.id: _entry(placement, sifted, rules) for placement in placements}
+    _rank(entries, placements, symmetry)
+    return sorted(entries.values(), key=_order)
 
 
 def _entry(placement: Outcome, sifted: Shortlist, rules: Rules) -> Entry:
@@ -154,14 +163,16 @@ def _refer(ranking: Ranking, placements: Mapping[str, Outcome], references: Term
             ranking.warnings.append(f"{entry.placement} has no adsorption energy, as {error}")
 
 
-def _doubts(ranking: Ranking) -> list[str]:
+def _doubts(ranking: Ranking, is_due: bool) -> list[str]:
     """Why the first entry may not be the lowest minimum."""
     entries, best = ranking.entries, ranking.best
     if pending := sum(entry.fate == "pending" for entry in entries):
         return [f"provisional, with {pending} of its placements still being computed"]
+    if is_due:
+        return ["provisional, until `catflow advance` has submitted the DFT that is due"]
     if not best:
         causes = sorted({entry.note or "" for entry in entries if entry.fate != "candidate"})
-        return [f"no sound minimum was found ({'; '.join(causes[:3])})"]
+        return [f"no sound minimum was found ({'; '.join(causes[:3])}): see --per-structure"]
     tried = [e.ml_rank for e in entries if e.ml_rank and e.fate != "candidate"]
     doubts = []
     if failed := sum(e.fate == "failed" for e in entries if e.ml_rank):
