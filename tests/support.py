@@ -82,3 +82,11 @@ def catflow_command(*arguments, **environment):
     """Run the installed command in a process of its own."""
     command = [CATFLOW, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def write_reactions(table):
+    """reactions.csv, and the hydrogen species that it may name."""
+    Path("reactions.csv").write_bytes(table.encode())
+    Path("h.XYZ").write_bytes("\ufeff1\r\n0 2\r\nH 0 0 0\r\n".encode())
+    Path("h2.xyz").write_text("2\nhydrogen, Charge = 0, Multiplicity = 1\nH 0 0 0\nH 0 0 0.74\n")
+    Path("h2+.xyz").write_text("2\ncharge=+1 mult=2\nH 0 0 0\nH 0 0 1.06\n")

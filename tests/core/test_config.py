@@ -1,9 +1,11 @@
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from catflow.campaigns.studies.interface import STUDIES
 from catflow.campaigns.studies.validation.recipe import load_recipe
 from catflow.core.config import build, parse_changes, read_recipe
 from catflow.core.errors import InputError
@@ -56,6 +58,11 @@ def test_a_broken_recipe_names_its_file(text):
 def test_every_bundled_recipe_loads(name, cli):
     if "experiment" in read_recipe(name, {}):
         assert cli("run", name, "--dry-run")[0] == 0
+        return
+    if study := read_recipe(name, {}).get("study"):
+        assert import_module(f"catflow.campaigns.studies.{STUDIES[study][0]}.recipe").load_recipe(
+            name, {}
+        )
         return
     kinds = {"generate": GenerateRecipe, "train": TrainRecipe, "finetune": FinetuneRecipe}
     kind = kinds.get(name.split("_")[0])

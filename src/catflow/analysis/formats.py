@@ -5,9 +5,12 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from tabulate import tabulate
+
+from catflow.core.paths import replacing
 
 Record = dict[str, Any]
 
@@ -65,6 +68,12 @@ def write_csv(file: IO[str], records: Iterable[Record]) -> None:
         if not index:
             writer.writerow(record)
         writer.writerow(map(_inert, record.values()))
+
+
+def save_csv(path: Path, records: Iterable[Record]) -> None:
+    """The file is whole or unchanged."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, records)
 
 
 def number(value: float | None, form: str) -> str:

@@ -64,6 +64,10 @@ class Store:
             return [self.campaign(name)["_id"] for name in chosen]
         return [found["_id"] for found in self.campaigns.find({}, ["_id"]).sort("created")]
 
+    def datasets(self) -> list[str]:
+        """What all campaigns were read from, which no export may overwrite."""
+        return list(filter(None, self.campaigns.distinct("recipe.dataset")))
+
     def find_results(
         self, keys: Iterable[str], fields: list[str] | None = None
     ) -> dict[str, Document]:

@@ -8,7 +8,7 @@ import typer
 from tabulate import tabulate
 
 from catflow.analysis.figures import style
-from catflow.analysis.formats import write_csv
+from catflow.analysis.formats import save_csv
 from catflow.core.config import build, read_recipe
 from catflow.core.errors import InputError, unknown
 from catflow.core.paths import home_dir, safe_name
@@ -41,8 +41,7 @@ def run_experiment(recipe: str, changes: Mapping[str, Any], engine: str, dry_run
         outcome = experiment.run(home_dir() / "runs" / kind)
         for suffix in ("pdf", "svg"):
             outcome.figure.savefig(f"{stem}.{suffix}")
-    with Path(f"{stem}.csv").open("w", encoding="utf-8") as file:
-        write_csv(file, outcome.records)
+    save_csv(Path(f"{stem}.csv"), outcome.records)
     table = tabulate(outcome.lines, outcome.headers, disable_numparse=True, stralign="right")
     print(f"\n{table}\n\n{outcome.remark}\nWrote {stem}.csv, .pdf and .svg")
     if not outcome.is_whole:

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,18 @@ log = logging.getLogger(__name__)
 FORMATS = {".extxyz": "extxyz", ".xyz": "extxyz", ".traj": "traj"}
 
 
-def check_output(path: Path, inputs: Iterable[str]) -> None:
+def check_not_input(path: Path, inputs: Collection[str]) -> None:
+    """Refuse to write over one of the `inputs`."""
+    if path.resolve() in {Path(source).resolve() for source in set(inputs)}:
+        raise InputError(f"{path}: this is an input, and would be overwritten")
+
+
+def check_output(path: Path, inputs: Collection[str]) -> None:
     """Refuse, before any work, a path that could not or should not be written."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: the output must end in {', '.join(FORMATS)}")
-    read = {Path(source).resolve() for source in set(inputs)}
     for written in (path, _partial(path)):
-        if written.resolve() in read:
-            raise InputError(f"{written}: this is an input, and would be overwritten")
+        check_not_input(written, inputs)
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{path}: {nearest} is not a folder that can be written to")

@@ -1,9 +1,9 @@
-"""OC20's pickled PyG records, read without torch and without running what they name."""
+"""Published pickles, read without torch and without running what they name."""
 
 import io
 import pickle
 from collections import OrderedDict
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import numpy as np
 
@@ -29,6 +29,13 @@ def load_record(blob: bytes) -> dict[str, Any]:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise pickle.UnpicklingError("it is cut short or damaged") from error
+
+
+def load_object(file: IO[bytes]) -> Any:
+    """The plain values in a .npy file that holds one Python object."""
+    np.lib.format.read_magic(file)
+    np.lib.format.read_array_header_1_0(file)
+    return _ObjectUnpickler(file).load().state[-1][0]
 
 
 class _Inert:
@@ -61,6 +68,13 @@ class _Unpickler(pickle._Unpickler):
 
     def persistent_load(self, description: Any) -> Any:
         return description
+
+
+class _ObjectUnpickler(_Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) in {("numpy.core.multiarray", "_reconstruct"), ("numpy", "ndarray")}:
+            return lambda *_: _Inert()
+        return super().find_class(module, name)
 
 
 def _storage(blob: bytes) -> np.ndarray:

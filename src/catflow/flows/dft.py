@@ -1,23 +1,19 @@
 """The DFT jobs: a single point, and a relaxation."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any, ClassVar, Literal
 
 from jobflow import Maker, job
 
 from catflow.core.allocation import ranks
 from catflow.core.hashing import array_digest, digest
-from catflow.core.locks import locked_if_free
-from catflow.core.paths import runs_dir, safe_name
 from catflow.dft.interface import Calculation, Code, DFTError, DFTResult
 from catflow.dft.qe.settings import qe_settings
 from catflow.flows.documents import DFTDoc, Optimisation, RelaxationDoc
+from catflow.flows.folders import own_folder
 from catflow.flows.guidance import guided
 from catflow.flows.packing import Packed, unpack
 from catflow.flows.pairing import reference_start
@@ -67,7 +63,7 @@ class SinglePointMaker(Maker):
         if document.reason:
             return document
         started = time.monotonic()
-        with _own_folder(initial.id, document) as folder:
+        with own_folder(initial.id, document.key, document.geometry_hash) as folder:
             try:
                 result = self.compute(calculation, system, folder, document)
             except DFTError as error:
@@ -150,11 +146,3 @@ class DFTRelaxMaker(SinglePointMaker):
     @cached_property
     def _guide_checksum(self) -> str | None:
         return self.guide and get_potential(self.guide, "none").checksums["force_field"]
-
-
-@contextmanager
-def _own_folder(name: str, document: DFTDoc) -> Iterator[Path]:
-    """Every try at a calculation gets the same folder, and so can resume, unless it is in use."""
-    label = f"{safe_name(name)}-{digest(document.key, document.geometry_hash)[:10]}"
-    with locked_if_free(runs_dir() / label / ".lock") as is_ours:
-        yield runs_dir() / label if is_ours else Path(mkdtemp(prefix=f"{label}-", dir=runs_dir()))

@@ -18,7 +18,7 @@ class Rung(BaseModel):
 class MolecularDoc(BaseModel):
     """A functional's SCF, or its energy on another one's density.
 
-    An SCF that no strategy converges is a result, `not_converged`, and has no energies.
+    A ladder that no strategy converges is a result, `not_converged`, and has no energy.
     """
 
     schema_version: int = SCHEMA_VERSION
@@ -27,16 +27,18 @@ class MolecularDoc(BaseModel):
     status: Literal["converged", "not_converged", "failed"]
     reason: str | None = None
     transient: bool = False
-    energies: dict[str, float] = {}  # on this density, by functional, without dispersion
-    dispersion: dict[str, float] = {}  # D3(BJ), by functional
+    energy: float | None = None  # without dispersion
+    baseline_energy: float | None = None  # the baseline functional's, on a ladder's density
+    dispersion: float | None = None  # D3(BJ), if the functional has parameters
     strategy: str | None = None  # the one that converged
     s2: float | None = None
     rungs: list[Rung] = []
-    instabilities: int | None = None  # how many were followed, if that was looked into
+    instabilities: int | None = None  # how many a baseline followed, if it was tested
+    stable: bool | None = None  # whether it ended at a minimum
     orbitals: str | None = None  # of a baseline: the occupied ones, packed
     orbitals_hash: str | None = None  # of a baseline's own, or of those that the job began with
     baseline_key: str | None = None
-    heat_maps: dict[str, str] = {}  # packed, by pair of features
+    heat_maps: str | None = None  # of a learned functional's features, packed
     parameters: dict[str, Any]
     run: dict[str, Any] = {}  # PySCF's version, threads, seconds
 
@@ -52,5 +54,5 @@ class MolecularDoc(BaseModel):
         """For a log."""
         if self.status != "converged":
             return f"{self.reason}"
-        how = f"Strategy {self.strategy}" if self.strategy else "done"
+        how = f"converged by {self.strategy}" if self.strategy else "done"
         return f"{how} in {self.run['seconds']:.0f} s"

@@ -5,6 +5,7 @@ turns text that looks like a date into one. They leave this alone.
 """
 
 from base64 import b64decode, b64encode
+from collections.abc import Mapping
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -12,6 +13,17 @@ from safetensors.numpy import load, save
 from catflow.structures.system import System
 
 Packed = str  # a safetensors file, in base 64
+
+
+def pack_arrays(arrays: Mapping[str, np.ndarray]) -> Packed:
+    """Any arrays, exactly."""
+    # safetensors writes an array's memory as it lies, whatever its order.
+    return b64encode(save({k: np.ascontiguousarray(v) for k, v in arrays.items()})).decode()
+
+
+def unpack_arrays(text: Packed) -> dict[str, np.ndarray]:
+    """The inverse of `pack_arrays`."""
+    return load(b64decode(text))
 
 
 def pack(system: System) -> Packed:
@@ -24,13 +36,12 @@ def pack(system: System) -> Packed:
         "geometries": single if np.array_equal(single, geometries) else geometries,
         "lattice": np.vstack([system.cell, system.pbc]),
     }
-    # safetensors writes an array's memory as it lies, whatever its order.
-    return b64encode(save({k: np.ascontiguousarray(v) for k, v in arrays.items()})).decode()
+    return pack_arrays(arrays)
 
 
 def unpack(text: Packed) -> System:
     """The inverse of `pack`."""
-    arrays = load(b64decode(text))
+    arrays = unpack_arrays(text)
     numbers, tags, fixed = arrays["atoms"].astype(int)
     positions, *reference = arrays["geometries"].astype(float)
     return System(

@@ -6,13 +6,13 @@ from pathlib import Path
 from ase import Atoms
 
 from catflow.analysis.comparison import Comparison
-from catflow.analysis.formats import write_csv
+from catflow.analysis.formats import save_csv
 from catflow.analysis.statistics import FINISHED
 from catflow.analysis.tables import structure_records
 from catflow.campaigns.store import Store
 from catflow.campaigns.studies.validation.geometries import compared, final_system
 from catflow.campaigns.studies.validation.summaries import comparisons_of
-from catflow.core.paths import replacing, safe_name
+from catflow.core.paths import safe_name
 from catflow.datasets.output import check_output, write_structures
 from catflow.structures.convert import to_atoms
 
@@ -20,15 +20,14 @@ from catflow.structures.convert import to_atoms
 def write_export(store: Store, names: Sequence[str], folder: Path) -> list[Path]:
     """Write a CSV file of all structures and an extxyz file of the finished, for each campaign."""
     campaigns = comparisons_of(store, names)
-    inputs = list(filter(None, store.campaigns.distinct("recipe.dataset")))
+    inputs = store.datasets()
     frames = {name: folder / f"{safe_name(name)}.extxyz" for name in campaigns}
     for path in frames.values():
         check_output(path, inputs)
     written = []
     for name, comparisons in campaigns.items():
         written.append(table := frames[name].with_suffix(".csv"))
-        with replacing(table) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            write_csv(file, structure_records({name: comparisons}))
+        save_csv(table, structure_records({name: comparisons}))
         if finished := [c for c in comparisons if c.status in FINISHED]:
             write_structures(frames[name], _frames(store, name, finished))
             written.append(frames[name])

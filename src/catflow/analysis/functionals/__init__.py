@@ -1,0 +1,1 @@
+"""Errors, tables and figures of a benchmark of functionals. Errors are in kcal/mol."""

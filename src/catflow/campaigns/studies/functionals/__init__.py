@@ -1,0 +1,1 @@
+"""`benchmark_functionals`: reaction energies by a functional and a baseline."""

@@ -1,0 +1,1 @@
+"""Benchmark sets of molecular reactions, and the weights of DM21."""

@@ -1,0 +1,114 @@
+"""From a species and a functional's name to PySCF's objects."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from ase.data import atomic_numbers
+from ase.units import Bohr
+from pyscf import df, dft, gto, lib
+from pyscf.lib.exceptions import BasisNotFoundError
+
+from catflow.core.errors import InputError, unknown
+from catflow.dft.molecular.api import dm21
+from catflow.dft.molecular.settings import LEARNED
+from catflow.structures.species import Species
+
+LIBXC_NAMES = {"B3LYP": "b3lypg"}  # plain "b3lyp" depends on PySCF's version and configuration
+
+
+def molecule(species: Species, basis: str) -> gto.Mole:
+    """With the basis set's own ECPs."""
+    try:
+        loaded = {symbol: _basis(basis, symbol) for symbol in sorted(set(species.symbols))}
+    except InputError as error:
+        raise InputError(f"species {species.name!r}: {error}") from None
+    cores = sum(loaded[symbol][1][0] for symbol in species.symbols if loaded[symbol][1])
+    if species.electrons - cores < max(species.unpaired, 1):
+        raise InputError(f"species {species.name!r}: too few electrons are outside its ECPs")
+    mol = gto.M(
+        atom=list(zip(species.symbols, species.positions, strict=True)),
+        basis={symbol: functions for symbol, (functions, _) in loaded.items()},
+        ecp={symbol: ecp for symbol, (_, ecp) in loaded.items() if ecp},
+        charge=species.charge,
+        spin=species.unpaired,
+        verbose=0,
+    )
+    if mol.nelec[0] > mol.nao:
+        raise InputError(f"species {species.name!r}: {basis} has too few functions for that spin")
+    return mol
+
+
+def require_functional(name: str) -> None:
+    """Refuse a name that is neither a DM21 variant nor known to libxc."""
+    if name in LEARNED:
+        return
+    if any(part in name for part in ("-D3", "-D4", "-3C")):
+        raise InputError(f"functional {name}: name it without dispersion; D3(BJ) is added anyway")
+    try:
+        dft.libxc.parse_xc(LIBXC_NAMES.get(name, name))
+    except (KeyError, ValueError, NotImplementedError):
+        common = [code for code in (*dft.libxc.XC_CODES, *dft.libxc.XC_ALIAS) if "_" not in code]
+        raise InputError(unknown("functional", name, [*LEARNED, *common])) from None
+
+
+def mean_field(
+    mol: gto.Mole, functional: str, fitting: df.DF | None, grid: int, restricted: bool
+) -> Any:
+    """Without `fitting`, all integrals are exact. With it, DM21 takes its own, larger basis."""
+    if functional in LEARNED:
+        mf = dm21(mol, functional, exact=not fitting, restricted=restricted)
+    else:
+        kind = dft.rks.RKS if restricted else dft.uks.UKS
+        mf = kind(mol, xc=LIBXC_NAMES.get(functional, functional))
+        mf._numint, mf.small_rho_cutoff = _Remembering(), 0
+        mf = mf.density_fit(with_df=fitting) if fitting else mf
+    mf.grids.level = grid
+    return mf
+
+
+def dispersion(species: Species, functional: str) -> float | None:
+    """D3(BJ) in Hartree, or None if the functional has no parameters. DM21 shares B3LYP's."""
+    from dftd3.interface import DispersionModel, RationalDampingParam
+
+    try:
+        damping = RationalDampingParam(method="b3lyp" if functional in LEARNED else functional)
+    except RuntimeError:
+        return None
+    numbers = np.array([atomic_numbers[symbol] for symbol in species.symbols])
+    model = DispersionModel(numbers, np.array(species.positions) / Bohr)
+    return float(model.get_dispersion(damping, grad=False)["energy"])
+
+
+@cache
+def _basis(name: str, symbol: str) -> tuple[list, list]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it suggests a package that has more of them
+        try:
+            functions = gto.basis.load(name, symbol)
+        except (BasisNotFoundError, KeyError, FileNotFoundError):
+            raise InputError(f"PySCF has no basis {name!r} for {symbol}") from None
+        try:
+            return functions, gto.basis.load_ecp(name, symbol)
+        except (RuntimeError, FileNotFoundError):
+            return functions, []
+
+
+class _Remembering(dft.numint.NumInt):
+    """It keeps the basis functions' values from cycle to cycle, if they fit in memory."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[int, int], list] = {}
+
+    def block_loop(
+        self, mol: gto.Mole, grids: Any, nao: Any = None, deriv: int = 0, *args: Any, **more: Any
+    ) -> Iterator[tuple]:
+        blocks = super().block_loop(mol, grids, nao, deriv, *args, **more)
+        if (key := (id(grids), deriv)) not in self._kept:
+            megabytes = 8e-6 * mol.nao * grids.size * (1 + 3 * deriv)
+            if lib.current_memory()[0] + megabytes > 0.6 * mol.max_memory:
+                return blocks
+            self._kept[key] = [(values.copy("K"), *rest) for values, *rest in blocks]
+        return iter(self._kept[key])

@@ -1,0 +1,141 @@
+"""The local exchange of one spin, e(r) = −½ Σ φi(r) φj(r) Vij(r), with both kernels.
+
+Vij is the potential of the pair density φi φj. With slopes v(r), which include the quadrature
+weights, the Fock matrix gets M + Mᵀ, where Mμλ = −½ Σ v(r) χμ(r) φj(r) Vλj(r).
+"""
+
+import numpy as np
+from pyscf import df, gto, lib
+from scipy.linalg import cholesky, solve_triangular
+
+from catflow.dft.molecular.auxiliary import OMEGAS, single
+from catflow.dft.molecular.quadrature import Block
+
+NEGLIGIBLE = 1e-9  # a pair density on a block, times the size of its potential
+BUFFER = 2**23  # numbers in a scratch array
+
+
+class ExactExchange:
+    """The original's algorithm, and the oracle: an integral for every point and pair of functions.
+
+    `densities` serves all spins at once, as they share the integrals.
+    """
+
+    def __init__(self, mol: gto.Mole, spins: list[np.ndarray]) -> None:
+        self.mol = mol
+        self.density = np.array([orbitals @ orbitals.T for orbitals in spins])
+        self._fields: dict[int, np.ndarray] = {}  # Σ φj Vλj (spin, kernel, λ, n), by block
+
+    def densities(self, block: Block, values: list[np.ndarray]) -> np.ndarray:
+        """e (spin, kernel, n)."""
+        weighted = self.density[:, :, block.functions] @ block.values[0]
+        fields = np.empty((len(weighted), len(OMEGAS), *weighted.shape[1:]))
+        for kernel, omega in enumerate(OMEGAS):
+            for start, end in lib.prange(0, len(block.points), 1 + BUFFER // self.mol.nao**2):
+                with self.mol.with_range_coulomb(omega):
+                    nu = self.mol.intor("int1e_grids", hermi=1, grids=block.points[start:end])
+                part = slice(start, end)
+                fields[:, kernel, :, part] = np.einsum("abr,sbr->sar", nu.T, weighted[..., part])
+        self._fields[block.where.start] = fields
+        return -0.5 * np.einsum("sar,skar->skr", weighted, fields)
+
+    def field(self, block: Block, spin: int, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Σ v φj Vλj (λ, n), for slopes (kernel, n)."""
+        return np.einsum("kr,kar->ar", slopes, self._fields[block.where.start][spin])
+
+
+class FittedExchange:
+    """Pair densities are fitted with auxiliary functions, whose potentials each block holds.
+
+    The orbitals should be localised, since a block leaves out the pairs that do not reach it.
+    Energies are summed in float64 and the potential in float32.
+    """
+
+    def __init__(self, fitting: df.DF, spins: list[np.ndarray]) -> None:
+        metric = cholesky(fitting.auxmol.intor("int2c2e", hermi=1), lower=True)
+        self.spins = [
+            _Fit(orbitals, half, metric)
+            for orbitals, half in zip(spins, _half_transformed(fitting, spins), strict=True)
+        ]
+
+    def densities(self, block: Block, values: list[np.ndarray]) -> np.ndarray:
+        """e (spin, kernel, n), for each spin's orbital values (orbital, n)."""
+        assert block.potentials is not None
+        holes = np.zeros((len(values), *block.potentials.shape[1:]))
+        for hole, fit, phi in zip(holes, self.spins, values, strict=True):
+            for pairs, i, j in fit.pairs_at(phi):
+                hole += fit.pairs[pairs].T @ (phi[i] * phi[j])
+        return -0.5 * np.einsum("spr,kpr->skr", holes, block.potentials)
+
+    def field(self, block: Block, spin: int, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Σ v φj Vλj (λ, n), for slopes (kernel, n)."""
+        fit, potentials = self.spins[spin], _mixed(block, slopes)
+        field = np.zeros((fit.mixed.shape[1], len(block.points)), "f4")
+        for coefficients, phi in zip(fit.mixed, single(values), strict=True):
+            if np.abs(phi).max() > NEGLIGIBLE**0.75:
+                field += phi * (coefficients @ potentials)
+        return field
+
+    def occupied_field(
+        self, block: Block, spin: int, values: np.ndarray, slopes: np.ndarray
+    ) -> np.ndarray:
+        """Σ v φj Vij (i, n), which gives M times the orbitals. It also gathers `transposed`."""
+        fit, potentials, phi = self.spins[spin], _mixed(block, slopes), single(values)
+        field = np.zeros_like(phi)
+        for pairs, i, j in fit.pairs_at(values):
+            fit.moments[pairs] += (phi[i] * phi[j]) @ potentials.T
+            half = 0.5 * (fit.single_pairs[pairs] @ potentials)
+            ones = np.eye(len(phi), dtype="f4")
+            field += ones[:, i] @ (half * phi[j]) + ones[:, j] @ (half * phi[i])
+        return field
+
+    def transposed(self, spin: int) -> np.ndarray:
+        """Mᵀ times the orbitals (λ, i), once `occupied_field` has seen every block."""
+        fit = self.spins[spin]
+        index = lib.square_mat_in_trilu_indices(len(fit.mixed))
+        total = np.zeros((fit.mixed.shape[1], len(fit.mixed)))
+        for coefficients, pairs in zip(fit.mixed, index, strict=True):
+            total += coefficients @ fit.moments[pairs].T
+        return -0.5 * total
+
+
+class _Fit:
+    """The fit coefficients of one spin. Pairs have i ≥ j, and those with i > j count twice."""
+
+    def __init__(self, orbitals: np.ndarray, half: np.ndarray, metric: np.ndarray) -> None:
+        """`half` is L⁻¹(P|jλ), as (j, P, λ), where `metric` is L."""
+        self.i, self.j = np.tril_indices(orbitals.shape[1])
+        whitened = (half @ orbitals)[self.i, :, self.j]
+        self.sizes = np.linalg.norm(whitened, axis=1)
+        self.pairs = solve_triangular(metric, whitened.T, trans="T", lower=True).T
+        self.pairs *= (1 + (self.i > self.j))[:, None]
+        self.single_pairs = single(self.pairs)
+        self.mixed: np.ndarray = np.empty(half.swapaxes(1, 2).shape, "f4")  # (j, λ, P)
+        for j, own in enumerate(half):
+            self.mixed[j] = single(solve_triangular(metric, own, trans="T", lower=True).T)
+        self.moments = np.zeros_like(self.pairs)  # Σ v φi φj νP
+
+    def pairs_at(self, values: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        """The pairs that matter on a block, in batches: their indices, each i and each j."""
+        peaks = np.abs(values).max(axis=1, initial=0)
+        kept = np.flatnonzero(peaks[self.i] * peaks[self.j] * self.sizes > NEGLIGIBLE)
+        batches = (kept[a:b] for a, b in lib.prange(0, len(kept), BUFFER // values.shape[1]))
+        return [(pairs, self.i[pairs], self.j[pairs]) for pairs in batches]
+
+
+def _half_transformed(fitting: df.DF, spins: list[np.ndarray]) -> list[np.ndarray]:
+    size = len(spins[0])
+    halves = [np.empty((own.shape[1], fitting.get_naoaux(), size)) for own in spins]
+    start = 0
+    for packed in fitting.loop(1 + BUFFER // 8 // size**2):
+        square = lib.unpack_tril(packed)
+        for half, orbitals in zip(halves, spins, strict=True):
+            half[:, start : start + len(packed)] = (orbitals.T @ square).swapaxes(0, 1)
+        start += len(packed)
+    return halves
+
+
+def _mixed(block: Block, slopes: np.ndarray) -> np.ndarray:
+    """Both kernels' potentials, weighted by their slopes: (P, n)."""
+    assert block.potentials is not None
+    return np.einsum("kr,kpr->pr", single(slopes, 1e-14), block.potentials)

@@ -1,0 +1,166 @@
+"""DM21 as a PySCF mean-field object."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from pyscf import df, dft, gto, lib
+
+from catflow.core.errors import InputError
+from catflow.dft.molecular.auxiliary import Potentials, density_fitting
+from catflow.dft.molecular.integration import Integration, local_orbitals
+from catflow.dft.molecular.local_exchange import ExactExchange, FittedExchange
+from catflow.dft.molecular.network import Weights
+from catflow.dft.molecular.quadrature import Quadrature
+from catflow.dft.molecular.settings import TOLERANCES
+
+STEERING_LEVEL = 0  # of the grid for the virtual-virtual block during an SCF
+
+
+def learned(
+    mol: gto.Mole, name: str, weights: Weights, exact: bool = False, restricted: bool | None = None
+) -> Any:
+    """Like `catflow.dm21`, for any weights."""
+    if restricted and mol.spin:
+        raise InputError(f"a restricted calculation needs spin 0, not {mol.spin}")
+    if mol.cart and not exact:
+        raise InputError("Cartesian basis functions need exact=True")
+    mf = (RKS if restricted or (restricted is None and not mol.spin) else UKS)(mol, xc=name)
+    mf.weights, mf.fitting = weights, None if exact else density_fitting(mol, pointwise=True)
+    mf.conv_tol, mf.conv_tol_grad = TOLERANCES["learned"]  # the network is only float32
+    return mf
+
+
+class _Learned(dft.rks.KohnShamDFT):
+    """It replaces the Kohn-Sham potential. `xc` names no libxc functional, on purpose."""
+
+    _keys = {"weights", "fitting", "features"}  # noqa: RUF012
+    weights: Weights
+    fitting: df.DF | None
+    mo_coeff: np.ndarray
+    features: np.ndarray  # (11, points), of the last energy that had no potential
+    _is_steering = False
+    _grids: tuple[Any, ...] = (None,)  # the points that the others were made for
+
+    def get_veff(self, mol: Any = None, dm: Any = None, *_: Any, **__: Any) -> np.ndarray:
+        """The Coulomb and exchange-correlation potential, tagged with their energies."""
+        dm = self.make_rdm1() if dm is None else dm
+        xc = self.integration(dm)
+        potential = self._steered(xc) if self._is_steering and self.fitting else xc.matrices()
+        potential = self._majority_first(potential).reshape(np.shape(dm))
+        return self._with_coulomb(dm, potential, xc.energy())
+
+    def energy_elec(self, dm: Any = None, h1e: Any = None, vhf: Any = None) -> tuple[float, float]:
+        """Without `vhf`, no potential is built: `energy_tot(dm)` is the quick way to DM21@B3LYP."""
+        dm = self.make_rdm1() if dm is None else dm
+        if getattr(vhf, "ecoul", None) is None:
+            xc = self.integration(dm)
+            vhf, self.features = self._with_coulomb(dm, 0, xc.energy()), xc.features
+        return super().energy_elec(dm, h1e, vhf)
+
+    def scf(self, dm0: Any = None, **options: Any) -> float:
+        """PySCF's SCF. One whole potential at its end gives the virtual orbitals their energies."""
+        with self.steering():
+            energy = super().scf(dm0, **options)
+        if self.fitting:
+            self.mo_energy, self.mo_coeff = self.canonicalize(self.mo_coeff, self.mo_occ)
+        return energy
+
+    @contextmanager
+    def steering(self) -> Iterator[None]:
+        """Within this, the virtual-virtual block of the potential comes from a coarse grid.
+
+        That block steers an SCF, but enters neither the energy nor the orbital gradient.
+        """
+        self._is_steering = True
+        try:
+            yield
+        finally:
+            self._is_steering = False
+
+    def integration(self, dm: Any) -> Integration:
+        """The features of a density on the grid, from which energy and potential follow."""
+        dm = np.asarray(dm)
+        spins = [
+            local_orbitals(d) for d in ([dm / 2] if dm.ndim == 2 else self._majority_first(dm))
+        ]
+        fine, _ = self._quadratures()
+        fit = self.fitting
+        exchange = FittedExchange(fit, spins) if fit else ExactExchange(self.mol, spins)
+        return Integration(self.weights, fine, spins, exchange)
+
+    def reset(self, mol: Any = None) -> Any:
+        """Forget all that belongs to the last geometry."""
+        super().reset(mol)
+        self.fitting = self.fitting and density_fitting(self.mol, pointwise=True)
+        return self
+
+    def density_fit(self, auxbasis: Any = None, with_df: Any = None, **_: Any) -> Any:
+        """A copy that fits the Coulomb term and the local exchange in that auxiliary basis."""
+        fitted = self.copy()
+        own = df.DF(self.mol, auxbasis) if auxbasis else density_fitting(self.mol, pointwise=True)
+        fitted.fitting, fitted._grids = with_df or own, (None,)
+        return fitted
+
+    def do_nlc(self) -> bool:
+        """DM21 has no non-local correlation."""
+        return False
+
+    def do_disp(self, *_: Any) -> bool:
+        """As in PySCF, `mf.disp = "d3bj"` would ask for it, but that looks up `xc` in libxc."""
+        if self.disp:
+            raise InputError("DM21 has no `disp`: add B3LYP's D3(BJ) energy, which it shares")
+        return False
+
+    def _unsupported(self, *_: Any, **__: Any) -> Any:
+        raise NotImplementedError("DM21 has no nuclear gradients and no response kernel")
+
+    Gradients = nuc_grad_method = Hessian = gen_response = _unsupported
+
+    def _majority_first(self, by_spin: np.ndarray) -> np.ndarray:
+        """The network was trained with the excess spin in α."""
+        return by_spin[::-1] if self.mol.spin < 0 else by_spin
+
+    def _with_coulomb(self, dm: Any, potential: Any, energy: float) -> np.ndarray:
+        total = np.asarray(dm) if np.ndim(dm) == 2 else dm[0] + dm[1]
+        if self.fitting:
+            coulomb = self.fitting.get_jk(total, with_k=False)[0]
+        else:
+            coulomb = self.get_j(self.mol, total)
+        return lib.tag_array(potential + coulomb, ecoul=np.vdot(total, coulomb) / 2, exc=energy)
+
+    def _quadratures(self) -> tuple[Any, ...]:
+        if self.grids.coords is None:
+            self.grids.build()
+        if self._grids[0] is not self.grids.coords:
+            if self.fitting:
+                self.fitting.get_naoaux()  # builds it
+            potentials = Potentials(self.fitting.auxmol) if self.fitting else None
+            coarse = dft.Grids(self.mol).set(level=STEERING_LEVEL, verbose=0).build()
+            both = (
+                Quadrature(self.mol, g.coords, g.weights, potentials) for g in (self.grids, coarse)
+            )
+            self._grids = (self.grids.coords, *both)
+        return self._grids[1:]
+
+    def _steered(self, xc: Integration) -> np.ndarray:
+        """The coarse potential, corrected so that it acts on the orbitals as the fine one does."""
+        matrices = Integration(
+            self.weights, self._quadratures()[1], xc.spins, xc.exchange
+        ).matrices()
+        overlap = self.get_ovlp()
+        for matrix, orbitals, columns in zip(matrices, xc.spins, xc.columns(), strict=True):
+            dual = np.linalg.solve(orbitals.T @ overlap @ orbitals, orbitals.T @ overlap)
+            error = columns - matrix @ orbitals
+            half = (error - 0.5 * dual.T @ (orbitals.T @ error)) @ dual
+            matrix += half + half.T
+        return matrices
+
+
+class RKS(_Learned, dft.rks.RKS):
+    """Restricted."""
+
+
+class UKS(_Learned, dft.uks.UKS):
+    """Unrestricted."""
