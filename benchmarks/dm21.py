@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 import catflow
-from catflow.dft.molecular.settings import require_pyscf
+from catflow.dft.molecular.installation import require_pyscf
 from catflow.structures.species import Species
 
 T = TypeVar("T")

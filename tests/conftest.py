@@ -4,7 +4,9 @@ from hypothesis import settings
 from catflow.campaigns.mongod import PrivateServer
 from catflow.campaigns.store import open_store
 from catflow.cli.main import app
+from catflow.dft.molecular.installation import require_pyscf
 
+require_pyscf()  # before a test imports it, so that it gets its quick kernels
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

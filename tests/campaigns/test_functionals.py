@@ -19,6 +19,7 @@ from catflow.analysis.functionals.benchmark import KCAL_PER_MOL, Benchmark, Outc
 from catflow.cli.launch import submit
 from catflow.core.errors import InputError
 from catflow.dft.molecular import calculation
+from catflow.dft.molecular.functionals import molecule
 from catflow.dft.molecular.settings import MolecularSettings
 from catflow.dft.molecular.strategies import ladder
 from catflow.structures.species import Reaction
@@ -58,6 +59,7 @@ def test_a_campaign_gives_pyscfs_energies_and_computes_each_species_once(store, 
     assert "2 species" in cli(*RUN, "--id=ion", "--dry-run")[1]
     page = Path(cli("report", "--figures=svg")[1].strip()).read_text()
     assert "&lt;b&gt;" in page
+    assert "reaction energies in kcal/mol" in page
     assert "<b>" not in page
     with Path(cli("export")[1].splitlines()[1]).open() as file:
         assert {line["name"] for line in csv.DictReader(file)} == {"<b>", "'=ion", "ion"}
@@ -104,6 +106,7 @@ def test_a_ladder_that_fails_is_a_result_and_a_baseline_that_fails_is_a_failure(
     ("option", "message"),
     [
         ("--set=pyscf.basis=def2-QZVX", "species 'h2': PySCF has no basis 'def2-QZVX' for H"),
+        ("--set=pyscf.basis=mine.nw", "must be the name of one"),
         ("--set=functional=B3LPY", "unknown functional 'B3LPY'"),
         ("--set=baseline=dm21", "cannot be DM21"),
         ("--set=pyscf.strategies=AE", "each of ABCD"),
@@ -116,6 +119,14 @@ def test_bad_input_is_refused_before_any_scf(cli, option, message):
     write_reactions(TABLE)
     with pytest.raises(InputError, match=message):
         cli(*RUN, option)
+
+
+@pytest.mark.parametrize("basis", ["aug-cc-pVTZ-PP", "def2-mTZVP"])
+def test_a_basis_without_its_ecp_is_refused(basis):
+    silver = catflow.Species("Ag", ["AG"], np.zeros((1, 3)), unpaired=1)
+    assert molecule(silver, "def2-TZVP").nelectron == 19
+    with pytest.raises(InputError, match="needs an ECP"):
+        molecule(silver, basis)
 
 
 def test_a_subset_is_declared_as_our_own(cli, monkeypatch):

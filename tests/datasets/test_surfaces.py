@@ -125,3 +125,14 @@ def test_adsorbates_come_by_name_and_from_files_once_each():
         as_adsorbates(["CO", "CO.xyz"])
     with pytest.raises(InputError, match="did you mean 'acid'"):
         as_adsorbates(["acid.xyz"], {"acids": [2]})
+
+
+@pytest.mark.parametrize("name", ["run", "run/XDATCAR"])
+def test_a_bulk_that_was_relaxed_is_cut_from_its_last_geometry(tmp_path, name):
+    first, last = (ase.build.bulk("Cu", a=a) for a in (3.5, 3.7))
+    (tmp_path / "run").mkdir()
+    for file, frames in {"POSCAR": first, "CONTCAR": last, "XDATCAR": [last] * 3}.items():
+        ase.io.write(f"run/{file}", frames)
+    ase.io.write("run/CHGCAR", first, format="vasp")
+    (slab,) = read_slabs(name, Cut(["100"]))
+    assert np.linalg.norm(pairs_within(slab, 3)[2], axis=1) == pytest.approx(3.7 / 2**0.5)

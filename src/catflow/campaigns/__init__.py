@@ -1,1 +1,1 @@
-"""Recipes, the planner, the store and the local engine."""
+"""The studies, the planner, the store and the engines."""

@@ -35,9 +35,3 @@ def variants(recipe: str, changes: Mapping[str, Any]) -> dict[str, dict[str, Any
         str(label): {**changes, **{str(key): value for key, value in own.items()}}
         for label, own in given.items()
     }
-
-
-def study_settings(recipe: str, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A recipe without the keys that every study shares."""
-    data = read_recipe(recipe, changes)
-    return {key: value for key, value in data.items() if key not in ("study", "variants")}

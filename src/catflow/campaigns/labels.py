@@ -15,7 +15,7 @@ from catflow.structures.system import System
 
 
 def dft_results(store: Store, names: Sequence[str]) -> list[System]:
-    """Each converged DFT result of these campaigns once, at the geometry that it belongs to."""
+    """Each adslab's converged DFT result once, at the geometry that it belongs to."""
     names = store.campaign_names(names)
     collect(store)
     which = {"campaign": {"$in": names}, "keys.relaxation": {"$exists": True}}

@@ -63,7 +63,9 @@ def advance(store: Store, name: str, retry_failed: bool = False) -> int:
     members = list(store.members.find({"campaign": name, **UNSETTLED}, {"comparison": 0}))
     keys = [member["keys"] for member in members]
     if retry_failed:
-        attempts.forgive(store, [key for own in keys for key in own.values()])
+        held = store.members.find({"campaign": name, "held": {"$exists": True}}, ["held.keys"])
+        later = [member["held"]["keys"] for member in held]
+        attempts.forgive(store, [key for own in (*keys, *later) for key in own.values()])
     progress = Progress(store, keys)
     is_cancelled = store.campaign(name).get("cancelled")
     if not is_cancelled and (todo := [m for m in members if progress.missing(m["keys"])]):

@@ -6,8 +6,10 @@ from typing import get_args
 
 from tabulate import tabulate
 
+from catflow.campaigns.join import join
 from catflow.campaigns.progress import Progress, State
 from catflow.campaigns.store import Document, Store
+from catflow.campaigns.studies.interface import study_of
 from catflow.flows.stages import STAGES
 
 STATES = get_args(State)
@@ -31,6 +33,10 @@ def describe(store: Store, name: str) -> str:
     ]
     if campaign["left_out"]:
         lines.append(f"{campaign['left_out']} left out, as the potential was trained on them")
+    if not unfinished and store.members.find_one({"campaign": name, "held": {"$exists": True}}):
+        join(store, name)
+        if due := study_of(store, name).next_round(store, name):
+            lines.append(f"DFT is due for {len(due)} structures; `catflow advance` submits it.")
     if unfinished:
         lines += _outlook(store, campaign, unfinished, progress)
     return "\n".join(lines)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,7 +19,6 @@ from catflow.core.errors import CatflowError, one_line
 Check = Callable[[], str]  # says what it found, or raises a CatflowError that says what mends it
 PATIENCE = 3  # seconds, for a server to answer
 START_TIME = 20  # seconds, for a program to say its version
-EXTRAS = {"vasp": ("atomate2",), "molecular": ("pyscf", "dftd3")}
 
 
 def doctor() -> None:
@@ -29,9 +27,9 @@ def doctor() -> None:
     for name, check in _optional():
         _report(name, check, "absent")
     if needed:
-        print(f"\n`catflow run` cannot work until this is mended: {', '.join(needed)}")
+        print(f"\n`catflow demo` cannot work until this is mended: {', '.join(needed)}")
         raise typer.Exit(1)
-    print("\n`catflow run` has all that it needs. What is absent is optional.")
+    print("\n`catflow demo` has all that it needs. What is absent is optional.")
 
 
 def _report(name: str, check: Check, failure: str) -> bool:
@@ -45,23 +43,25 @@ def _report(name: str, check: Check, failure: str) -> bool:
 
 def _needed() -> Iterator[tuple[str, Check]]:
     from catflow.core.paths import cache_dir, home_dir
+    from catflow.dft.qe.pseudopotentials import describe_installed
 
     yield "CATFLOW_HOME", partial(_writable, home_dir(), "CATFLOW_HOME")
     yield "CATFLOW_CACHE", partial(_writable, cache_dir(), "CATFLOW_CACHE")
     yield "pw.x", partial(_program, "pw.x", [], r"PWSCF v\.(\S+)")
-    yield "pseudopotentials", _pseudopotentials
+    yield "pseudopotentials", describe_installed
     yield "database", _database
     yield "JAX", _jax
 
 
 def _optional() -> Iterator[tuple[str, Check]]:
+    from catflow.dft.molecular.installation import MODULES
     from catflow.potentials.families import FAMILIES
 
     yield "MPI", _mpi
     yield "jf submit", _plugin
     yield "CATFLOW_DATA", _data_folder
     yield "data sets", _data_sets
-    for extra, modules in EXTRAS.items():
+    for extra, modules in {"vasp": ("atomate2",), "molecular": MODULES}.items():
         remedy = f"""pip install ".[{extra}]" in catflow's folder"""
         yield f"extra {extra}", partial(_installed, modules, remedy)
     yield "VASP", _vasp
@@ -99,25 +99,6 @@ def _program(name: str, arguments: list[str], version: str) -> str:
         return f"{path} ({found[1]})"
     said = " ".join(done.stderr.split())[:200] or f"exit code {done.returncode}"
     raise CatflowError(f"{path} does not start ({said}): set {programs.SETTINGS[name]} to another")
-
-
-def _pseudopotentials() -> str:
-    from ase.data import chemical_symbols
-
-    from catflow.core import programs
-    from catflow.dft.qe.pseudopotentials import rows_for, verify
-
-    folder, usable = programs.require("sssp"), 0
-    for symbol in chemical_symbols:
-        with suppress(CatflowError):
-            verify(rows_for([symbol]).values(), folder)
-            usable += 1
-    if not usable:
-        raise CatflowError(
-            f"{folder} has no SSSP efficiency files: unset CATFLOW_PSEUDO_DIR, "
-            "and run `catflow setup`"
-        )
-    return f"{folder} ({usable} elements)"
 
 
 def _database() -> str:

@@ -25,7 +25,7 @@ def qe(
     files: Files,
     output: OutputFolder,
     preset: Annotated[
-        str | None, Option(help="oc20 (the default), coarse, or a YAML file.")
+        str | None, Option(help="oc20 (the default), adsorption, coarse, or a YAML file.")
     ] = None,
     assignments: Assignments = None,
 ) -> None:
@@ -51,7 +51,7 @@ def qe(
 def vasp(
     files: Files,
     output: OutputFolder,
-    preset: Annotated[str | None, Option(help="oc20 (the default), or a YAML file.")] = None,
+    preset: Annotated[str | None, Option(help="oc20 (the default), adsorption, or a file.")] = None,
     assignments: Assignments = None,
     relax: Annotated[
         bool, Option("--relax", help="Write a relaxation, and not a single point.")

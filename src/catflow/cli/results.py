@@ -22,7 +22,7 @@ def table(
     campaigns: Campaigns = None,
     style: Annotated[Literal["text", "json", "csv", "md", "latex"], Option("--format")] = "text",
     full: Annotated[
-        bool, Option("--full", help="Also medians, shares, ADwT, AFbT, times and anomalies.")
+        bool, Option("--full", help="Also the lesser figures, other minima, or species.")
     ] = False,
     by: Annotated[
         Literal["adsorbate", "element"] | None, Option(help="Break each campaign down.")
@@ -31,7 +31,7 @@ def table(
         bool, Option("--paired", help="Compare the others with the first, pair by pair.")
     ] = False,
     per_structure: Annotated[
-        bool, Option("--per-structure", help="One line for each structure.")
+        bool, Option("--per-structure", help="One line for each structure or reaction.")
     ] = False,
 ) -> None:
     """Print the campaigns' figures, with 95 % intervals."""
@@ -74,7 +74,7 @@ def export(
         Option("--output", "-o", file_okay=False, help="By default, CATFLOW_HOME/exports."),
     ] = None,
 ) -> None:
-    """Write each structure's figures as CSV and its final geometry as extxyz."""
+    """Write the figures of each structure or reaction as CSV, and final geometries as extxyz."""
     from catflow.campaigns.results import write_exports
 
     with _reading() as store:

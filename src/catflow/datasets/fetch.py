@@ -19,6 +19,7 @@ from catflow.core.paths import cache_dir, filling
 from catflow.datasets import catalogue
 from catflow.datasets.catalogue import OC20, Archive, DataSet, size_text
 from catflow.datasets.is2re import convert_lmdb, unpacked_in_turn
+from catflow.datasets.molecular.sets import DOWNLOADS
 from catflow.datasets.s2ef import convert_s2ef
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ def fetch(names: Iterable[str], options: Options) -> None:
     by_archive: dict[Archive, list[DataSet]] = {}
     for name in dict.fromkeys(names):
         if name not in catalogue.NAMES:
-            raise InputError(unknown("data set", name, catalogue.NAMES))
+            raise InputError(unknown("data set", name, [*catalogue.NAMES, *DOWNLOADS]))
         if name in OC20:
             by_archive.setdefault(OC20[name].archive, []).append(OC20[name])
     if options.md5 and len(by_archive) > 1:

@@ -18,10 +18,14 @@ BY_CONTENT = {
     "espresso-out": re.compile(rb"Program PWSCF"),
     "espresso-in": re.compile(rb"(?im)^(\xef\xbb\xbf)?[ \t]*&system\b"),
     "json": re.compile(rb'(?s)\A(\xef\xbb\xbf)?\s*[\[{].*"(sites|cell)"\s*:'),
+    "vasp-xdatcar": re.compile(rb"(?m)^Direct configuration="),
     # A title, a scale and three vectors; a count, a comment and an atom.
     "vasp": re.compile(rb"\A.*\n[ \t]*-?[\d.]++.*\n(([ \t]*[-+.\d][-+.\deE]*+){3}.*\n){3}"),
     "extxyz": re.compile(rb"\A(\xef\xbb\xbf)?[ \t]*\d+\s*?\n.*\n[ \t]*[A-Z][a-z]?[ \t]+[-+.\d]"),
 }
+VASP_GRIDS = re.compile(
+    r"(CHG(CAR)?|AECCAR\d|LOCPOT|ELFCAR|PARCHG)(\.|$)"
+)  # which begin as a POSCAR does
 # ASE gives most of these to one program, but notes, settings and logs have them too.
 COMMON_SUFFIXES = {"cfg", "dat", "in", "json", "log", "md", "out", "txt", "xml"}
 ARCHIVES = {"7z", "tar", "tgz", "zip"}
@@ -42,7 +46,7 @@ def stem_of(path: Path) -> str:
 def evident_format(path: Path) -> str | None:
     """The format that the file's name or content shows, if it has any content."""
     head, suffix = first_bytes(path, PEEK), suffix_of(path)
-    if not head or suffix in ARCHIVES:
+    if not head or suffix in ARCHIVES or VASP_GRIDS.match(path.name):
         return None
     if suffix in BY_SUFFIX:
         return BY_SUFFIX[suffix]

@@ -7,9 +7,9 @@ from ase import Atoms
 
 from catflow.core.errors import InputError, naming, unknown
 from catflow.datasets.files import stream_atoms
-from catflow.datasets.formats import stem_of
+from catflow.datasets.formats import evident_format, stem_of
 from catflow.datasets.ids import unique_ids
-from catflow.datasets.sources import Source, sources
+from catflow.datasets.sources import VASP_STEPS, Source, sources
 from catflow.datasets.trajectories import as_starting_points
 from catflow.structures.checks import defect
 from catflow.structures.clean_slabs import clean_slab
@@ -44,7 +44,8 @@ def as_adsorbates(
         adsorbate = _adsorbate(item, binding)
         if found.setdefault(adsorbate.name, adsorbate).checksum != adsorbate.checksum:
             raise InputError(f"two different adsorbates are called {adsorbate.name}: rename a file")
-    files = [stem_of(Path(item)) for item in given if isinstance(item, str) and is_file_name(item)]
+    names = [item for item in given if isinstance(item, str) and is_file_name(item)]
+    files = [stem_of(source.path) for source in sources(names)]
     if strays := sorted(binding.keys() - files):
         raise InputError(f"binding: {unknown('adsorbate file', strays[0], files)}")
     return list(found.values())
@@ -90,11 +91,13 @@ def _name(atoms: Atoms) -> str:
 
 
 def _ends(source: Source) -> list[Atoms]:
-    """A file's structures. Of a relaxation, only the last frame."""
+    """A file's structures. Of a relaxation or a pair of files, only the last geometry."""
+    source = Source(source.reference or source.path, source.selection)
     frames = list(stream_atoms(source))
     with naming(source.label):
         systems = [as_given(atoms, str(atoms.info["id"]), source.label) for atoms in frames]
-    if len(as_starting_points(systems)) == len(frames):
+    is_run = not source.is_shards and evident_format(source.path) in {"espresso-out", *VASP_STEPS}
+    if not is_run and len(as_starting_points(systems)) == len(frames):
         return frames
     frames[-1].info["id"] = stem_of(source.path)
     return frames[-1:]

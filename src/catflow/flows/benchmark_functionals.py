@@ -7,7 +7,8 @@ from jobflow import Flow, Maker
 
 from catflow.core.errors import InputError
 from catflow.core.paths import safe_name
-from catflow.dft.molecular.settings import LEARNED, MolecularSettings, canonical, require_pyscf
+from catflow.dft.molecular.installation import require_pyscf
+from catflow.dft.molecular.settings import LEARNED, MolecularSettings, canonical
 from catflow.flows.molecular import SpeciesMaker
 from catflow.flows.molecular_documents import MolecularDoc
 from catflow.flows.stages import Keys

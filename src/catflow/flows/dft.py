@@ -17,6 +17,7 @@ from catflow.flows.folders import own_folder
 from catflow.flows.guidance import guided
 from catflow.flows.packing import Packed, unpack
 from catflow.flows.pairing import reference_start
+from catflow.flows.tasks import OTHER_VERSION
 from catflow.potentials.loading import get_potential, portable_name
 from catflow.structures.checks import defect
 from catflow.structures.geometry import max_force
@@ -24,7 +25,6 @@ from catflow.structures.system import System
 
 ALGORITHM_VERSION = 1  # raise it when the same settings start to give another energy
 GUIDED_EVALUATIONS, NATIVE_EVALUATIONS, COLD_EVALUATIONS = 10, 30, 60  # for cost estimates only
-OTHER_VERSION = "the worker has another catflow or potential than the one that made the plan"
 
 
 @dataclass

@@ -11,10 +11,12 @@ from jobflow import Maker, job
 
 from catflow.core.allocation import ranks
 from catflow.core.hashing import digest
-from catflow.dft.molecular.settings import MolecularSettings, require_pyscf, weights_checksum
+from catflow.dft.molecular.installation import require_pyscf
+from catflow.dft.molecular.settings import MolecularSettings, weights_checksum
 from catflow.flows.folders import own_folder
 from catflow.flows.molecular_documents import MolecularDoc, Rung
 from catflow.flows.packing import pack_arrays, unpack_arrays
+from catflow.flows.tasks import OTHER_VERSION
 from catflow.structures.species import Species
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from catflow.dft.molecular.problem import Orbitals
 
 ALGORITHM_VERSION = 1  # raise it when the same settings start to give another energy
-OTHER_VERSION = "the worker has another catflow than the one that made the plan"
 
 Role = Literal["baseline", "on_baseline", "self_consistent"]
 

@@ -10,20 +10,19 @@ from catflow.analysis.comparison import Comparison, energy_difference
 from catflow.analysis.metrics import mean_distance
 from catflow.core.errors import CatflowError
 from catflow.flows.documents import DFTDoc, RelaxationDoc
-from catflow.flows.stages import failure_in
+from catflow.flows.stages import STAGES, failure_in
 from catflow.structures.anomalies import find_anomalies
 from catflow.structures.geometry import max_force, rmsd
 from catflow.structures.system import System
 
 ELSEWHERE = "it was computed at another geometry"
-OPTIONAL = "ml_reference"  # the role whose failure fails no pair: the model's energy there
 
 
 def compare(system: System, results: Mapping[str, Any]) -> Comparison:
     """`results` has a document for each role of the structure, or None while it is to come."""
-    comparison = _before_dft(system, results["relaxation"], results.get(OPTIONAL))
+    comparison = _before_dft(system, results["relaxation"], results.get("ml_reference"))
     for role, result in results.items():
-        if result and result.status == "failed" and role != OPTIONAL:
+        if result and result.status == "failed" and not STAGES[role].is_optional:
             return failed(comparison, role, result.reason)
     if not all(results.values()):
         return comparison

@@ -3,7 +3,6 @@
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,6 +10,8 @@ from jobflow import job
 
 from catflow.core.allocation import launcher, ranks
 from catflow.core.errors import CatflowError
+from catflow.dft.molecular.installation import require_pyscf
+from catflow.dft.qe.pseudopotentials import describe_installed
 
 Findings = list[tuple[str, bool, str]]  # what was tried, whether it works, and the details
 
@@ -19,7 +20,7 @@ Findings = list[tuple[str, bool, str]]  # what was tried, whether it works, and 
 def probe(run_dft: bool) -> Findings:
     """With `run_dft` it also runs pw.x, through the MPI launcher, on a hydrogen molecule."""
     checks = {"GPU": _gpu, "pw.x": _run_pw if run_dft else _find_pw}
-    checks |= {"pseudopotentials": _pseudopotentials, "VASP": _vasp}
+    checks |= {"pseudopotentials": describe_installed, "VASP": _vasp, "PySCF": require_pyscf}
     found = [("host", True, f"{socket.gethostname()}, catflow {version('catflow')}")]
     return found + [(name, *_tried(check)) for name, check in checks.items()]
 
@@ -59,22 +60,6 @@ def _run_pw() -> str:
     calculation = qe_settings(ecutwfc=15, ecutrho=60, kpoint_length=1).plan(system)
     result = calculation.single_point(system, Path("probe").absolute())
     return f"{_find_pw()}: version {result.version} ran in {time.monotonic() - started:.0f} s"
-
-
-def _pseudopotentials() -> str:
-    from ase.data import chemical_symbols
-
-    from catflow.core import programs
-    from catflow.dft.qe.pseudopotentials import rows_for, verify
-
-    folder, sound = programs.require("sssp"), 0
-    for symbol in chemical_symbols:
-        with suppress(CatflowError):
-            verify(rows_for([symbol]).values(), folder)
-            sound += 1
-    if not sound:
-        raise CatflowError(f"{folder} has none of the SSSP efficiency files")
-    return f"{sound} elements in {folder}"
 
 
 def _vasp() -> str:

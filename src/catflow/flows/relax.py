@@ -12,9 +12,9 @@ from catflow.core.chunks import chunks
 from catflow.core.errors import CatflowError
 from catflow.core.hashing import array_digest, digest
 from catflow.core.paths import runs_dir, safe_name
-from catflow.flows.dft import OTHER_VERSION
 from catflow.flows.documents import RelaxationBatchDoc, RelaxationDoc, SystemDoc
 from catflow.flows.packing import Packed, unpack
+from catflow.flows.tasks import OTHER_VERSION
 from catflow.potentials.checkpoint import STARTER, Potential
 from catflow.potentials.loading import get_potential, portable_folder, portable_name
 from catflow.relaxation.protocols import DEFAULT_PROTOCOL, Protocol, fit_together

@@ -41,8 +41,8 @@ def _relaxing(guide: str | None = None) -> DFTRelaxMaker:
 class ScreenAdsorptionMaker(Maker):
     """A flow of one batched relaxation of all placements, and then rounds of DFT on the best.
 
-    `dft_maker` runs at the ML minima, and `reference_maker` relaxes the clean slabs and the gases;
-    give both the same settings. Without a `dft_maker`, the potential alone ranks the minima.
+    `dft_maker` runs at the ML minima, and `reference_maker` relaxes the clean slabs and the gases,
+    always with the former's DFT settings. Without a `dft_maker`, the potential alone ranks.
 
     >>> flow = ScreenAdsorptionMaker().make([slab], ["*CO", "*OH"])
     >>> flow.output["rankings"], flow.output["structures"]
@@ -55,6 +55,10 @@ class ScreenAdsorptionMaker(Maker):
     rules: Rules = field(default_factory=Rules)
     gases: Gases = field(default_factory=Gases)
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.dft_maker:
+            self.reference_maker = replace(self.reference_maker, dft=self.dft_maker.dft)
 
     def make(self, slabs: Sequence[Atoms], adsorbates: Sequence[str | Atoms]) -> Flow:
         """The whole flow. An adsorbate is a name, a file, or a molecule whose first atom binds."""
@@ -105,11 +109,8 @@ class ScreenAdsorptionMaker(Maker):
         if not self.dft_maker:
             return self
         symbols = [*self.elements(slabs, adsorbates), *USUAL_ELEMENTS]
-        first, second = (
-            replace(maker, dft=maker.dft.for_elements(symbols))
-            for maker in (self.dft_maker, self.reference_maker)
-        )
-        return replace(self, dft_maker=first, reference_maker=second)
+        dft = self.dft_maker.dft.for_elements(symbols)
+        return replace(self, dft_maker=replace(self.dft_maker, dft=dft))
 
     def members(self, slabs: Sequence[System], adsorbates: Sequence[Adsorbate]) -> list[Member]:
         """Every placement, and the references. All DFT is held."""

@@ -9,7 +9,8 @@ from jobflow import JobConfig, Maker, OnMissing, job
 from catflow.analysis.comparison import COMPARISONS, Comparison
 from catflow.analysis.statistics import Summary, summarise
 from catflow.flows.packing import Packed, unpack
-from catflow.flows.pairing import OPTIONAL, compare, failed
+from catflow.flows.pairing import compare, failed
+from catflow.flows.stages import STAGES
 
 
 @dataclass
@@ -25,7 +26,7 @@ class CompareMaker(Maker):
         """`results` has each structure's documents, by role."""
         comparisons = []
         for structure, own in zip(structures, results, strict=True):
-            own = {role: result for role, result in own.items() if result or role != OPTIONAL}
+            own = {r: result for r, result in own.items() if result or not STAGES[r].is_optional}
             comparison = compare(unpack(structure), own)
             if comparison.status == "pending":
                 role = next(role for role, result in own.items() if result is None)

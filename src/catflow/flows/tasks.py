@@ -8,6 +8,8 @@ from catflow.flows.stages import Keys
 if TYPE_CHECKING:
     from jobflow import Job
 
+OTHER_VERSION = "the worker has another catflow or potential than the one that made the plan"
+
 
 class Member(NamedTuple):
     """One structure or molecule of a campaign, and the results that its outcome needs."""

@@ -26,6 +26,8 @@ class Species:
     unpaired: int = 0  # 2S
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "symbols", [str(symbol).capitalize() for symbol in self.symbols])
+        object.__setattr__(self, "positions", np.asarray(self.positions, float).tolist())
         if problem := self._geometry_problem() or self._spin_problem():
             raise InputError(f"species {self.name!r}: {problem}")
 
@@ -47,6 +49,10 @@ class Species:
     def _geometry_problem(self) -> str | None:
         if not 0 < len(self.symbols) <= MAX_SPECIES_ATOMS:
             return f"it has {len(self.symbols)} atoms, and may have 1 to {MAX_SPECIES_ATOMS}"
+        if strays := [symbol for symbol in self.symbols if not atomic_numbers.get(symbol)]:
+            return f"{strays[0]!r} is no element"
+        if np.shape(self.positions) != (len(self.symbols), 3):
+            return "it needs three coordinates for each atom"
         if not np.isfinite(self.positions).all():
             return "a position is not finite"
         for first, second in sorted(KDTree(self.positions).query_pairs(MIN_DISTANCE)):

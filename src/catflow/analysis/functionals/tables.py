@@ -24,7 +24,7 @@ def table_text(benchmarks: Sequence[Benchmark], style: str, full: bool, each: bo
         return render_records((record for b in benchmarks for record in records(b)), style)
     tables = [error_table(benchmarks)] if has_errors and not each else []
     if each or not has_errors:
-        tables += [reaction_table(b) for b in benchmarks if b.reactions]
+        tables += [table for b in benchmarks for table in reaction_tables(b)]
     if full or not has_reactions:
         tables += [*filter(None, map(convergence_table, benchmarks)), species_table(benchmarks)]
     return "\n\n".join(render(table, style) for table in tables)
@@ -75,19 +75,20 @@ def error_table(benchmarks: Sequence[Benchmark]) -> Table:
     return Table(headers, [line[: len(headers)] for line in lines], 4, notes)
 
 
-def reaction_table(b: Benchmark) -> Table:
-    """Each reaction's errors, or its energies if no reaction has a reference."""
+def reaction_tables(b: Benchmark) -> Iterator[Table]:
+    """The errors of the reactions that have a reference, and the energies of the others."""
     every = list(b.methods())
     methods = [m for m in every if m.dispersion or [o.name for o in every].count(m.name) == 1]
-    has_errors = any(reaction.reference is not None for reaction in b.reactions)
-    values = np.transpose([(b.errors if has_errors else b.energies)(m) for m in methods])
-    lines = [
-        [r.name, r.equation, number(r.reference, ".2f")]
-        + [f"{value:+.2f}" if np.isfinite(value) else "-" for value in own]
-        for r, own in zip(b.reactions, values, strict=True)
-    ]
-    note = f"{b.name}: {'errors' if has_errors else 'reaction energies'} in kcal/mol."
-    return Table(["name", "reaction", "reference", *(m.label for m in methods)], lines, 2, [note])
+    headers = ["name", "reaction", "reference", *(method.label for method in methods)]
+    for title, figures in (("errors", b.errors), ("reaction energies", b.energies)):
+        lines = [
+            [r.name, r.equation, number(r.reference, ".2f")]
+            + [f"{value:+.2f}" if np.isfinite(value) else "-" for value in own]
+            for r, *own in zip(b.reactions, *map(figures, methods), strict=True)
+            if (r.reference is not None) == (title == "errors")
+        ]
+        if lines:
+            yield Table(headers, lines, 2, [f"{b.name}: {title} in kcal/mol."])
 
 
 def convergence_table(b: Benchmark) -> Table | None:

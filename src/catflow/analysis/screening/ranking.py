@@ -177,6 +177,12 @@ def _doubts(ranking: Ranking, is_due: bool) -> list[str]:
     doubts = []
     if failed := sum(e.fate == "failed" for e in entries if e.ml_rank):
         doubts.append(f"DFT failed on {failed} of its best candidates, which may lie lower")
+    dropped = [e for e in entries if e.fate == "anomalous" and "dissociated" not in (e.note or "")]
+    if lower := [e for e in dropped if (e.ml_relative_energy or 0) < -SAME_ENERGY]:
+        doubts.append(
+            f"{lower[0].placement} lies lower but was dropped as {lower[0].note}; "
+            "screen.allow would keep it"
+        )
     found_by = [e.ml_rank for e in entries if e.ml_rank and _is_tied(e, best)]
     is_last = len(tried) > 1 and found_by == [max(tried)]
     if is_last and any(entry.fate == "candidate" for entry in entries):

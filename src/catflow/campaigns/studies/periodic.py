@@ -1,14 +1,12 @@
 """What the recipes share whose campaigns relax slabs with a potential and then ask pw.x or VASP."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-import numpy as np
-
-from catflow.campaigns.engines.resources import ClusterSettings
+from catflow.campaigns.studies.recipe import CampaignRecipe
 from catflow.core.config import build
-from catflow.core.errors import InputError, require_positive, unknown
+from catflow.core.errors import InputError, require_positive
 from catflow.dft.presets import DEFAULT_PRESET
 from catflow.dft.qe import settings as qe
 from catflow.dft.vasp import settings as vasp
@@ -50,25 +48,13 @@ class ValidateSettings:
 
 
 @dataclass(frozen=True)
-class PeriodicRecipe:
+class PeriodicRecipe(CampaignRecipe):
     """docs/campaigns.md explains each key."""
 
     qe: qe.QESettings
     vasp: vasp.VaspSettings
     relax: RelaxSettings = field(default_factory=RelaxSettings)
     validate: ValidateSettings = field(default_factory=ValidateSettings)
-    cluster: dict[str, Any] = field(default_factory=dict)  # only the keys that were given
-    dataset: str | None = None
-    name: str | None = None
-    ids: list[str] = field(default_factory=list)
-    sample: int | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require_positive(self, "sample")
-        if self.seed < 0:
-            raise InputError(f"seed cannot be negative, but is {self.seed}")
-        build(ClusterSettings, self.cluster, "cluster")
 
     @property
     def dft(self) -> Any:
@@ -92,17 +78,6 @@ class PeriodicRecipe:
             return self.dft and SinglePointMaker(dft=self.dft)
         is_guided = self.validate.continuation == "guided"
         return self.relaxing(self.relax.potential if is_guided else None)
-
-    def named(self, ids: Sequence[str]) -> dict[int, str]:
-        """Those of a data set's `ids` that are asked for, by their positions."""
-        wanted = set(self.ids)
-        if missing := sorted(wanted.difference(ids)):
-            raise InputError(f"{self.dataset}: {unknown('structure', missing[0], ids)}")
-        return {index: name for index, name in enumerate(ids) if not wanted or name in wanted}
-
-    def order(self, count: int) -> list[int]:
-        """A sample is the start of this, so a larger one with the same seed holds the smaller."""
-        return np.random.default_rng(self.seed).permutation(count).tolist()
 
 
 R = TypeVar("R", bound=PeriodicRecipe)

@@ -65,5 +65,4 @@ def named_set(name: str) -> ReactionSet:
 
 def _species(name: str, stored: dict) -> Species:
     symbols, positions = zip(*stored["Geometry"], strict=True)
-    capitalised = [symbol.capitalize() for symbol in symbols]
-    return Species(name, capitalised, list(positions), stored["Charge"], stored["Unpaired"])
+    return Species(name, list(symbols), list(positions), stored["Charge"], stored["Unpaired"])

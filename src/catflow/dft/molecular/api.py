@@ -3,7 +3,8 @@
 from typing import Any
 
 from catflow.core.errors import InputError, unknown
-from catflow.dft.molecular.settings import LEARNED, canonical, require_pyscf
+from catflow.dft.molecular.installation import require_pyscf
+from catflow.dft.molecular.settings import LEARNED, canonical
 
 
 def dm21(

@@ -10,6 +10,7 @@ from ase.data import atomic_numbers
 from ase.units import Bohr
 from pyscf import df, dft, gto, lib
 from pyscf.lib.exceptions import BasisNotFoundError
+from scipy.linalg import eigvalsh
 
 from catflow.core.errors import InputError, unknown
 from catflow.dft.molecular.api import dm21
@@ -65,7 +66,7 @@ def mean_field(
         mf = kind(mol, xc=LIBXC_NAMES.get(functional, functional))
         mf._numint, mf.small_rho_cutoff = _Remembering(), 0
         mf = mf.density_fit(with_df=fitting) if fitting else mf
-    mf.grids.level = grid
+    mf.grids = dft.Grids(mol).set(level=grid)  # the same one for all functionals
     return mf
 
 
@@ -91,9 +92,20 @@ def _basis(name: str, symbol: str) -> tuple[list, list]:
         except (BasisNotFoundError, KeyError, FileNotFoundError):
             raise InputError(f"PySCF has no basis {name!r} for {symbol}") from None
         try:
-            return functions, gto.basis.load_ecp(name, symbol)
-        except (RuntimeError, FileNotFoundError):
-            return functions, []
+            ecp = gto.basis.load_ecp(name, symbol)
+        except (RuntimeError, FileNotFoundError, TypeError):  # by the kind of name
+            ecp = []
+    if not ecp and not _has_core(symbol, functions):
+        raise InputError(f"{name} for {symbol} needs an ECP, and PySCF has none of that name")
+    return functions, ecp
+
+
+def _has_core(symbol: str, functions: list) -> bool:
+    """Whether they can hold the 1s orbital of the bare nucleus, whose energy is −Z²/2."""
+    number = atomic_numbers[symbol]
+    atom = gto.M(atom=symbol, basis={symbol: functions}, spin=number % 2, verbose=0)
+    core = atom.intor("int1e_kin") + atom.intor("int1e_nuc")
+    return eigvalsh(core, atom.intor("int1e_ovlp"))[0] < -0.85 * number**2 / 2
 
 
 class _Remembering(dft.numint.NumInt):

@@ -4,6 +4,8 @@ Vij is the potential of the pair density φi φj. With slopes v(r), which includ
 weights, the Fock matrix gets M + Mᵀ, where Mμλ = −½ Σ v(r) χμ(r) φj(r) Vλj(r).
 """
 
+from functools import cached_property
+
 import numpy as np
 from pyscf import df, gto, lib
 from scipy.linalg import cholesky, solve_triangular
@@ -51,12 +53,17 @@ class FittedExchange:
     Energies are summed in float64 and the potential in float32.
     """
 
-    def __init__(self, fitting: df.DF, spins: list[np.ndarray]) -> None:
+    def __init__(self, fitting: df.DF, spins: list[np.ndarray], with_potential: bool) -> None:
+        """The potential takes 4 bytes for each orbital, auxiliary function and basis function."""
+        self.spins = [_Fit(orbitals, fitting.get_naoaux(), with_potential) for orbitals in spins]
+        start = 0
+        for packed in fitting.loop(1 + BUFFER // 8 // len(spins[0]) ** 2):
+            integrals, rows = lib.unpack_tril(packed), slice(start, start := start + len(packed))
+            for fit in self.spins:
+                fit.add(rows, integrals)
         metric = cholesky(fitting.auxmol.intor("int2c2e", hermi=1), lower=True)
-        self.spins = [
-            _Fit(orbitals, half, metric)
-            for orbitals, half in zip(spins, _half_transformed(fitting, spins), strict=True)
-        ]
+        for fit in self.spins:
+            fit.solve(metric)
 
     def densities(self, block: Block, values: list[np.ndarray]) -> np.ndarray:
         """e (spin, kernel, n), for each spin's orbital values (orbital, n)."""
@@ -70,10 +77,10 @@ class FittedExchange:
     def field(self, block: Block, spin: int, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """Σ v φj Vλj (λ, n), for slopes (kernel, n)."""
         fit, potentials = self.spins[spin], _mixed(block, slopes)
-        field = np.zeros((fit.mixed.shape[1], len(block.points)), "f4")
+        field = np.zeros((len(fit.orbitals), len(block.points)), "f4")
         for coefficients, phi in zip(fit.mixed, single(values), strict=True):
             if np.abs(phi).max() > NEGLIGIBLE**0.75:
-                field += phi * (coefficients @ potentials)
+                field += phi * (coefficients.T @ potentials)
         return field
 
     def occupied_field(
@@ -93,27 +100,44 @@ class FittedExchange:
         """Mᵀ times the orbitals (λ, i), once `occupied_field` has seen every block."""
         fit = self.spins[spin]
         index = lib.square_mat_in_trilu_indices(len(fit.mixed))
-        total = np.zeros((fit.mixed.shape[1], len(fit.mixed)))
+        total = np.zeros_like(fit.orbitals)
         for coefficients, pairs in zip(fit.mixed, index, strict=True):
-            total += coefficients @ fit.moments[pairs].T
+            total += (fit.moments[pairs] @ coefficients).T
         return -0.5 * total
 
 
 class _Fit:
     """The fit coefficients of one spin. Pairs have i ≥ j, and those with i > j count twice."""
 
-    def __init__(self, orbitals: np.ndarray, half: np.ndarray, metric: np.ndarray) -> None:
-        """`half` is L⁻¹(P|jλ), as (j, P, λ), where `metric` is L."""
-        self.i, self.j = np.tril_indices(orbitals.shape[1])
-        whitened = (half @ orbitals)[self.i, :, self.j]
-        self.sizes = np.linalg.norm(whitened, axis=1)
-        self.pairs = solve_triangular(metric, whitened.T, trans="T", lower=True).T
+    def __init__(self, orbitals: np.ndarray, auxiliary: int, with_potential: bool) -> None:
+        functions, count = orbitals.shape
+        self.orbitals, (self.i, self.j) = orbitals, np.tril_indices(count)
+        self.pairs = np.empty((len(self.i), auxiliary))
+        self.mixed: np.ndarray = np.empty((count, auxiliary, functions * with_potential), "f4")
+
+    def add(self, rows: slice, integrals: np.ndarray) -> None:
+        """Take in those rows of L⁻¹(P|μλ), where L is the Cholesky factor of the metric."""
+        half = self.orbitals.T @ integrals
+        self.pairs[:, rows] = (half @ self.orbitals)[:, self.i, self.j].T
+        if self.mixed.size:
+            self.mixed[:, rows] = half.swapaxes(0, 1)
+
+    def solve(self, metric: np.ndarray) -> None:
+        """Turn them into the coefficients of the pairs ij, and (j, P, λ) of the pairs jλ."""
+        self.sizes = np.linalg.norm(self.pairs, axis=1)
+        self.pairs = solve_triangular(metric, self.pairs.T, "T", lower=True, overwrite_b=True).T
         self.pairs *= (1 + (self.i > self.j))[:, None]
-        self.single_pairs = single(self.pairs)
-        self.mixed: np.ndarray = np.empty(half.swapaxes(1, 2).shape, "f4")  # (j, λ, P)
-        for j, own in enumerate(half):
-            self.mixed[j] = single(solve_triangular(metric, own, trans="T", lower=True).T)
-        self.moments = np.zeros_like(self.pairs)  # Σ v φi φj νP
+        for own in self.mixed if self.mixed.size else ():
+            own[:] = single(solve_triangular(metric, own, "T", lower=True))
+
+    @cached_property
+    def single_pairs(self) -> np.ndarray:
+        return single(self.pairs)
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """Σ v φi φj νP, so far."""
+        return np.zeros_like(self.pairs)
 
     def pairs_at(self, values: np.ndarray) -> list[tuple[np.ndarray, ...]]:
         """The pairs that matter on a block, in batches: their indices, each i and each j."""
@@ -121,18 +145,6 @@ class _Fit:
         kept = np.flatnonzero(peaks[self.i] * peaks[self.j] * self.sizes > NEGLIGIBLE)
         batches = (kept[a:b] for a, b in lib.prange(0, len(kept), BUFFER // values.shape[1]))
         return [(pairs, self.i[pairs], self.j[pairs]) for pairs in batches]
-
-
-def _half_transformed(fitting: df.DF, spins: list[np.ndarray]) -> list[np.ndarray]:
-    size = len(spins[0])
-    halves = [np.empty((own.shape[1], fitting.get_naoaux(), size)) for own in spins]
-    start = 0
-    for packed in fitting.loop(1 + BUFFER // 8 // size**2):
-        square = lib.unpack_tril(packed)
-        for half, orbitals in zip(halves, spins, strict=True):
-            half[:, start : start + len(packed)] = (orbitals.T @ square).swapaxes(0, 1)
-        start += len(packed)
-    return halves
 
 
 def _mixed(block: Block, slopes: np.ndarray) -> np.ndarray:

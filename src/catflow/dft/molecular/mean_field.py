@@ -29,7 +29,16 @@ def learned(
     mf = (RKS if restricted or (restricted is None and not mol.spin) else UKS)(mol, xc=name)
     mf.weights, mf.fitting = weights, None if exact else density_fitting(mol, pointwise=True)
     mf.conv_tol, mf.conv_tol_grad = TOLERANCES["learned"]  # the network is only float32
+    mf.grids.radi_method = _original_radii
     return mf
+
+
+def _original_radii(count: int, *_: Any, **__: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The radial grid of the original's PySCF, which did not yet scale it by element.
+
+    The choice is worth up to 3e-3 Eh in a minimal basis, where DM21 is very sensitive to it.
+    """
+    return dft.radi.treutler_ahlrichs(count, 0)
 
 
 class _Learned(dft.rks.KohnShamDFT):
@@ -55,7 +64,7 @@ class _Learned(dft.rks.KohnShamDFT):
         """Without `vhf`, no potential is built: `energy_tot(dm)` is the quick way to DM21@B3LYP."""
         dm = self.make_rdm1() if dm is None else dm
         if getattr(vhf, "ecoul", None) is None:
-            xc = self.integration(dm)
+            xc = self.integration(dm, with_potential=False)
             vhf, self.features = self._with_coulomb(dm, 0, xc.energy()), xc.features
         return super().energy_elec(dm, h1e, vhf)
 
@@ -79,7 +88,7 @@ class _Learned(dft.rks.KohnShamDFT):
         finally:
             self._is_steering = False
 
-    def integration(self, dm: Any) -> Integration:
+    def integration(self, dm: Any, with_potential: bool = True) -> Integration:
         """The features of a density on the grid, from which energy and potential follow."""
         dm = np.asarray(dm)
         spins = [
@@ -87,7 +96,9 @@ class _Learned(dft.rks.KohnShamDFT):
         ]
         fine, _ = self._quadratures()
         fit = self.fitting
-        exchange = FittedExchange(fit, spins) if fit else ExactExchange(self.mol, spins)
+        exchange = (
+            FittedExchange(fit, spins, with_potential) if fit else ExactExchange(self.mol, spins)
+        )
         return Integration(self.weights, fine, spins, exchange)
 
     def reset(self, mol: Any = None) -> Any:

@@ -1,21 +1,16 @@
 """The settings of molecular calculations. Importing them needs no PySCF."""
 
-import os
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from catflow.core.errors import InputError
-from catflow.datasets.molecular.sources import FILES, WEIGHTS, published
+from catflow.datasets.molecular.sources import FILES, WEIGHTS
 
 LEARNED = ("DM21", "DM21m", "DM21mc", "DM21mu")
 # The paper's, in Hartree: for the change in energy, and for the norm of the orbital gradient.
 TOLERANCES = {"learned": (1e-6, 1e-3), "libxc": (1e-8, 1e-4)}
-KERNELS = "OPENBLAS_CORETYPE"
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,9 @@ class MolecularSettings:
     stability: bool = True
 
     def __post_init__(self) -> None:
+        # A key holds only the basis set's name.
+        if not re.fullmatch(r"[\w+*(),@ -]+", self.basis) or Path(self.basis).is_file():
+            raise InputError(f"basis must be the name of one of PySCF's, not {self.basis!r}")
         if not 0 <= self.grid <= 9:
             raise InputError(f"grid is PySCF's level, from 0 to 9, and cannot be {self.grid}")
         if not self.strategies or sorted(set(self.strategies) & set("ABCD")) != sorted(
@@ -47,36 +45,3 @@ def canonical(functional: str) -> str:
 def weights_checksum(functional: str) -> str | None:
     """That of a learned functional."""
     return FILES[WEIGHTS.format(functional)][1] if functional in LEARNED else None
-
-
-def require_pyscf() -> str:
-    """Load PySCF, and return its version.
-
-    Its wheel has an OpenBLAS of 2018, which does not know later processors and then runs at
-    under a third of their speed, unless it is told which kernels to use as it is loaded.
-    """
-    if not all(map(find_spec, ("pyscf", "dftd3", "threadpoolctl"))):
-        raise InputError("molecules need PySCF: pip install 'catflow[molecular]'")
-    import_module("scipy.linalg")  # whose own OpenBLAS chooses well
-    has_avx2 = {"AVX2", "X86_V3"} & set(np.show_config("dicts")["SIMD Extensions"].get("found", ()))
-    if not has_avx2 or KERNELS in os.environ:
-        return import_module("pyscf").__version__
-    os.environ[KERNELS] = "Haswell"
-    try:
-        return import_module("pyscf").__version__
-    finally:
-        del os.environ[KERNELS]
-
-
-@dataclass(frozen=True)
-class PySCF:
-    """What a worker must have to compute these functionals."""
-
-    functionals: Sequence[str]
-
-    def check(self, symbols: Sequence[str]) -> str:
-        """It also fetches any weights, which compute nodes may be unable to."""
-        found = require_pyscf()
-        for functional in set(self.functionals).intersection(LEARNED):
-            published(WEIGHTS.format(functional))
-        return f"PySCF {found}"

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ase.data import chemical_symbols
 
+from catflow.core import programs
 from catflow.core.config import read_yaml
-from catflow.core.errors import InputError
+from catflow.core.errors import CatflowError, InputError
 from catflow.core.paths import bundled
 from catflow.structures.system import System
 
@@ -22,6 +24,21 @@ class Pseudopotential(NamedTuple):
     ecutwfc: float
     ecutrho: float
     valence: int
+
+
+def describe_installed() -> str:
+    """Their folder, and for how many elements it has a sound file."""
+    folder, sound = programs.require("sssp"), 0
+    for symbol in chemical_symbols:
+        with suppress(CatflowError):
+            verify(rows_for([symbol]).values(), folder)
+            sound += 1
+    if not sound:
+        raise CatflowError(
+            f"{folder} has no SSSP efficiency files: unset CATFLOW_PSEUDO_DIR, "
+            "and run `catflow setup`"
+        )
+    return f"{folder} ({sound} elements)"
 
 
 def pseudopotentials(system: System) -> dict[str, Pseudopotential]:

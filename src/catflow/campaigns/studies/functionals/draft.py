@@ -1,10 +1,6 @@
 """Choosing a campaign's reactions, and with them its species."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
-
-import numpy as np
 
 from catflow.campaigns.studies.functionals.recipe import Recipe
 from catflow.campaigns.studies.interface import Draft, Study
@@ -12,7 +8,7 @@ from catflow.core.errors import InputError, unknown
 from catflow.core.hashing import digest
 from catflow.datasets.molecular.reactions import load_reactions
 from catflow.datasets.molecular.sets import SETS, ReactionSet
-from catflow.dft.molecular.settings import PySCF
+from catflow.dft.molecular.installation import PySCF
 from catflow.flows.molecular import ALGORITHM_VERSION
 
 
@@ -20,7 +16,6 @@ def draft_benchmark(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
     """Read the data set and check everything that can be checked before any SCF."""
     if not recipe.dataset:
         raise InputError(f"{recipe_name}: there is no data set: give --dataset, such as tmd60")
-    stem = Path(recipe.dataset).resolve().stem
     maker, whole = recipe.maker(), load_reactions(recipe.dataset)
     recipe = replace(recipe, baseline=maker.baseline, functional=maker.functional)
     # What can be chosen: reactions, or in a set without any, species.
@@ -28,7 +23,8 @@ def draft_benchmark(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
     units = units or {name: [name] for name in whole.species}
     chosen = _chosen(units, whole, recipe)
     needed = {name for unit in chosen for name in units[unit]}
-    _require_known(recipe.show, needed, "show: ", "species")
+    if strays := sorted(set(recipe.show) - needed):
+        raise InputError(f"show: {unknown('species', strays[0], needed)}")
     members = {
         index: maker.member(species)._replace(about={"symbols": species.symbols})
         for index, species in enumerate(whole.species.values())
@@ -42,7 +38,7 @@ def draft_benchmark(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
         study=study,
         recipe=recipe,
         maker=maker,
-        name=recipe.name or f"{Path(recipe_name).stem}-{stem}",
+        name=recipe.campaign_name(recipe_name),
         identity=digest(ALGORITHM_VERSION, settings, everything),
         members=members,
         label=recipe.pyscf.basis,
@@ -56,21 +52,12 @@ def draft_benchmark(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
 
 
 def _chosen(units: dict[str, list[str]], whole: ReactionSet, recipe: Recipe) -> set[str]:
-    kind = "reaction" if whole.reactions else "species"
-    _require_known(recipe.ids, set(units), f"{recipe.dataset}: ", kind)
-    wanted, limit = set(recipe.ids or units), recipe.max_atoms or np.inf
-    names = list(units)
-    # A larger sample with the same seed contains the smaller one.
-    order = [names[index] for index in np.random.default_rng(recipe.seed).permutation(len(names))]
-    sizes = {unit: max(len(whole.species[s].symbols) for s in units[unit]) for unit in wanted}
-    if not (fitting := [unit for unit in order if unit in wanted and sizes[unit] <= limit]):
+    wanted = recipe.named(list(units), "reaction" if whole.reactions else "species")
+    order = [wanted[index] for index in recipe.order(len(units)) if index in wanted]
+    sizes = {unit: max(len(whole.species[s].symbols) for s in units[unit]) for unit in order}
+    if not (small := [unit for unit in order if sizes[unit] <= (recipe.max_atoms or sizes[unit])]):
         raise InputError(f"max_atoms leaves nothing: it must be at least {min(sizes.values())}")
-    return set(fitting[: recipe.sample])
-
-
-def _require_known(names: Sequence[str], known: set[str], where: str, kind: str) -> None:
-    if missing := sorted(set(names) - known):
-        raise InputError(where + unknown(kind, missing[0], known))
+    return set(small[: recipe.sample])
 
 
 def _description(recipe: Recipe, chosen: int, total: int) -> str:

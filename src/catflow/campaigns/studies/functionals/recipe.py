@@ -4,37 +4,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from catflow.campaigns.drafts import study_settings
-from catflow.campaigns.engines.resources import ClusterSettings
+from catflow.campaigns.studies.recipe import CampaignRecipe, study_settings
 from catflow.core.config import build
-from catflow.core.errors import InputError, require_positive
+from catflow.core.errors import require_positive
 from catflow.datasets.molecular.sets import SETS
 from catflow.dft.molecular.settings import MolecularSettings
 from catflow.flows.benchmark_functionals import BenchmarkFunctionalsMaker
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(CampaignRecipe):
     """docs/functionals.md explains each key."""
 
     baseline: str = BenchmarkFunctionalsMaker.baseline
     functional: str = BenchmarkFunctionalsMaker.functional
     self_consistent: bool = True
     pyscf: MolecularSettings = field(default_factory=MolecularSettings)
-    cluster: dict[str, Any] = field(default_factory=dict)  # only the keys that were given
-    dataset: str | None = None
-    name: str | None = None
-    ids: list[str] = field(default_factory=list)
     max_atoms: int | None = None
-    sample: int | None = None
-    seed: int = 0
     show: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        require_positive(self, "sample", "max_atoms")
-        if self.seed < 0:
-            raise InputError(f"seed cannot be negative, but is {self.seed}")
-        build(ClusterSettings, self.cluster, "cluster")
+        super().__post_init__()
+        require_positive(self, "max_atoms")
 
     def maker(self) -> BenchmarkFunctionalsMaker:
         """The Maker with these settings."""

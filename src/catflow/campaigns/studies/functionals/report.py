@@ -32,9 +32,7 @@ def report_page(store: Store, benchmarks: Sequence[Benchmark]) -> Page:
         origins[b.name] = provenance(campaign, campaign["recipe"], programs, checksums)
     main = [("Errors", tables.error_table(benchmarks))]
     main += [("Convergence", t) for t in map(tables.convergence_table, benchmarks) if t]
-    folded = [
-        (f"Reactions of {b.name}", tables.reaction_table(b)) for b in benchmarks if b.reactions
-    ]
+    folded = [(table.notes[0], table) for b in benchmarks for table in tables.reaction_tables(b)]
     html = render_page(
         "functionals.html",
         origins,

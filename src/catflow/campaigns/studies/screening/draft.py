@@ -1,7 +1,6 @@
 """From a recipe to its slabs, adsorbates and placements."""
 
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from ase.symbols import Symbols
 
@@ -34,7 +33,7 @@ def draft_screening(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
     chosen = [index for index in recipe.order(len(every)) if index in wanted][: recipe.sample]
     slabs = [every[index] for index in sorted(chosen)]
     maker = recipe.maker().with_one_cutoff(every, adsorbates)
-    name = recipe.name or f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}"
+    name = recipe.campaign_name(recipe_name)
     recipe = _as_it_runs(recipe, maker)
     return Draft(
         study=study,

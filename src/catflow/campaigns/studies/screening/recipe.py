@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from catflow.analysis.screening.candidates import Rules
-from catflow.campaigns.drafts import study_settings
 from catflow.campaigns.studies.periodic import PeriodicRecipe, build_recipe
+from catflow.campaigns.studies.recipe import study_settings
 from catflow.core.errors import InputError
 from catflow.dft.presets import ADSORPTION_PRESET
 from catflow.flows.relax import RelaxMaker

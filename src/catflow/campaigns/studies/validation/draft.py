@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 from ase.data import chemical_symbols
 
@@ -49,7 +48,7 @@ def draft_validation(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
             bar.update()
     if recipe.precision and not any("reference" in member.keys for member in members.values()):
         raise InputError(f"{recipe.dataset}: --precision needs references, or --set reference=dft")
-    name = recipe.name or f"{Path(recipe_name).stem}-{Path(recipe.dataset).stem}"
+    name = recipe.campaign_name(recipe_name)
     relax = replace(
         recipe.relax, potential=maker.relax_maker.potential, easy=maker.relax_maker.easy
     )

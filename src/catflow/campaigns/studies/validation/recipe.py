@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from catflow.analysis.published import PUBLISHED
-from catflow.campaigns.drafts import study_settings
 from catflow.campaigns.studies.periodic import PeriodicRecipe, build_recipe
+from catflow.campaigns.studies.recipe import study_settings
 from catflow.core.errors import InputError, require_positive, unknown
 from catflow.flows.dft import SinglePointMaker
 from catflow.flows.relax import RelaxMaker
