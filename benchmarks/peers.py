@@ -1,6 +1,6 @@
 """The ways of relaxing that `relax.py` compares, all over the same weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from ase import Atoms
 from ase.optimize import FIRE, LBFGS
 
 from catflow import GNSCalculator
-from catflow.potentials.batch import prepare, shape_for, stack
+from catflow.potentials.batch import prepare, shape_holding, stack
 from catflow.potentials.checkpoint import Potential
 from catflow.potentials.gns import predict
 from catflow.relaxation.engine import relax_systems
@@ -22,6 +22,7 @@ from catflow.structures.convert import to_atoms
 from catflow.structures.system import System
 
 PAPER, TORCHSIM = "the paper's procedure", "TorchSim FIRE, in flight"
+ONE_AT_A_TIME = (PAPER, "ASE LBFGS", "ASE FIRE")
 STEPS_BETWEEN_SWAPS = 5  # TorchSim's default
 
 _predict = jax.jit(predict, static_argnums=(2, 3))
@@ -76,7 +77,11 @@ def with_torchsim(
 
     model = _TorchSimModel(systems, potential)
     start, update = torch_sim.optimizers.fire(model)
-    states = [start(model.state(index)) for index in range(len(systems))]
+    states = [
+        state
+        for group in model.batches()
+        for state in start(torch_sim.concatenate_states(list(map(model.state, group)))).split()
+    ]
     batcher = torch_sim.InFlightAutoBatcher(
         model,
         memory_scales_with="n_atoms",
@@ -115,8 +120,22 @@ class _TorchSimModel:
         self.size = potential.force_field.architecture
         self.params = jax.device_put(potential.force_field.params)
         self.prepared = [prepare(system, self.size.cutoff) for system in systems]
-        self.shape = shape_for([structure for structure, _ in self.prepared], batch_nodes())
+        structures = [structure for structure, _ in self.prepared]
+        # TorchSim fills a batch by atoms alone, so there must be slots for the smallest.
+        sizes, reaches = [int(s.size) for s in structures], [s.reach for s in structures]
+        self.shape = shape_holding(sizes, reaches, batch_nodes())
         self.calls = [0] * len(systems)
+
+    def batches(self) -> Iterator[list[int]]:
+        """Consecutive structures, as many at a time as the network takes."""
+        group, atoms = [], 0
+        for index, (structure, _) in enumerate(self.prepared):
+            if atoms + structure.size > self.shape.nodes:
+                yield group
+                group, atoms = [], 0
+            group.append(index)
+            atoms += structure.size
+        yield group
 
     def state(self, index: int) -> Any:
         """FIRE ignores masses, so they can say which structure an atom belongs to."""

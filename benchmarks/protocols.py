@@ -33,7 +33,7 @@ def main() -> None:
     starts = [system for system in read_systems([options.dataset]) if system.reference is not None]
 
     def energies(systems: list[System]) -> np.ndarray:
-        return np.array([teacher.label(system).energy.value for system in systems])
+        return np.array([system.energy.value for system in teacher.label_all(systems)])
 
     minima = energies([start.at(start.reference) for start in starts])
     excess = energies(starts) - minima

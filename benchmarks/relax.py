@@ -20,7 +20,7 @@ from typing import Any
 import jax
 import numpy as np
 from ase.build import add_adsorbate, fcc111
-from peers import METHODS, PAPER, TORCHSIM
+from peers import METHODS, ONE_AT_A_TIME, PAPER, TORCHSIM
 from processes import command, measure
 from tabulate import tabulate
 
@@ -42,6 +42,13 @@ Row = dict[str, Any]
 
 SEED = 99  # nothing was trained or tuned on it
 SLABS = {20: (2, 3, 3), 80: (4, 5, 4), 200: (5, 10, 4), 1024: (16, 16, 4)}
+# Steps and full batches that `steps` times, by the network's size and whether it is on a CPU.
+TIMED = {
+    ("starter", True): (20, 4),
+    ("paper", True): (0, 0),
+    ("starter", False): (100, 1),
+    ("paper", False): (10, 1),
+}
 OC20_SPLIT_STEPS = 25_000 * 113
 IN_PYTHON = "import catflow; catflow.relax(catflow.read({!r}))"
 AS_A_JOB = (
@@ -81,7 +88,7 @@ def matrix_rate() -> float:
     """The best of several products of large float32 matrices, in operations a second."""
     rates, product = [], jax.jit(jax.numpy.matmul)
     for size in (1024, 2048) if jax.default_backend() == "cpu" else (8192,):
-        matrix = jax.numpy.ones((size, size))
+        matrix = jax.random.normal(jax.random.key(SEED), (size, size))
         seconds = [timed(lambda m: product(m, m).block_until_ready(), matrix)[0] for _ in range(6)]
         rates.append(2 * size**3 / min(seconds))
     return max(rates)
@@ -98,17 +105,16 @@ def steps(options: argparse.Namespace) -> Iterator[Row]:
         methods = [PAPER, "catflow mlff"]
         if not is_slow:
             methods += ["ASE LBFGS", TORCHSIM, *["catflow two_stage_bfloat16"] * (not on_cpu)]
-        for atoms in (n for n in SLABS if n <= 200 or not is_slow):
-            row, count = {"size": size, "atoms": atoms}, 0 if is_slow else 20
+        count, batches = TIMED[size, on_cpu]
+        for atoms in (n for n in options.atoms if n <= 200 or not is_slow):
+            row = {"size": size, "atoms": atoms}
             for name in methods:
-                is_batched = not is_slow and name not in (PAPER, "ASE LBFGS")
-                systems = [rattled_slab(atoms)] * (
-                    max(4 * (batch_nodes() // atoms), 1) if is_batched else 1
-                )
+                copies = 0 if name in ONE_AT_A_TIME else batches * (batch_nodes() // atoms)
+                systems = [rattled_slab(atoms)] * max(copies, 1)
                 METHODS[name](systems, potential, min(count, 1), 1e-9)  # compiles
                 seconds, ends = timed(METHODS[name], systems, potential, count, 1e-9)
                 row[f"{name} (ms)"] = 1e3 * seconds / sum(end.calls for end in ends)
-            own = min(ms for name, ms in row.items() if name.startswith("catflow")) / 1e3
+            own = row["catflow mlff (ms)"] / 1e3
             yield row | {
                 "speed-up": row[f"{PAPER} (ms)"] / 1e3 / own,
                 "share of matrix rate": atoms * model.architecture.operations / own / rate,
@@ -121,12 +127,14 @@ def relaxations(options: argparse.Namespace) -> Iterator[Row]:
     """Whole relaxations with the starter. Energies are the teacher's, in eV."""
     potential, teacher = load_potential(), Teacher(NEQUIX)
     real = read_systems([data_dir() / "oc20" / "is2re_val_20.lmdb"])
-    for label, systems in (("real", real), ("generated", generated(options.structures))):
-        energies = {}
+    for label, whole in (("real", real), ("generated", generated(options.structures))):
+        energies, compared = {}, whole[: options.compared]
         for name, method in METHODS.items():
+            systems = compared if name in ONE_AT_A_TIME else whole
             method(systems, potential, 1, 0.03)  # compiles
             seconds, ends = timed(method, systems, potential, 300, 0.03)
-            energies[name] = np.array([teacher.label(end.system).energy.value for end in ends])
+            labelled = teacher.label_all([end.system for end in ends[: len(compared)]])
+            energies[name] = np.array([system.energy.value for system in labelled])
             row = {
                 "structures": f"{len(systems)} {label}",
                 "method": name,
@@ -134,7 +142,7 @@ def relaxations(options: argparse.Namespace) -> Iterator[Row]:
                 "force calls": np.mean([end.calls for end in ends]),
                 "converged": sum(end.converged for end in ends),
             }
-            for other in (PAPER, "ASE LBFGS", "ASE FIRE"):
+            for other in ONE_AT_A_TIME:
                 if other in energies:
                     row[f"median E − {other}"] = np.median(energies[name] - energies[other])
             if name.endswith("bfloat16"):
@@ -168,8 +176,15 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="|".join(sections))
     sizes = ["starter", "paper"]
     parser.add_argument("--sizes", nargs="+", choices=sizes, default=sizes, help="for `steps`")
+    atoms = list(SLABS)
+    parser.add_argument(
+        "--atoms", type=int, nargs="+", choices=atoms, default=atoms, help="likewise"
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--structures", type=int, default=100, help="generated, for `relaxations`")
+    parser.add_argument(
+        "--compared", type=int, default=100, help="of those are also relaxed one at a time"
+    )
     parser.add_argument(
         "--counts", type=int, nargs="+", default=[1, 100, 2000], help="for `interfaces`"
     )
