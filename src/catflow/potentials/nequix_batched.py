@@ -25,7 +25,7 @@ from catflow.potentials.nequix_parts import (
 )
 
 BUNDLE = 12  # edges
-BUNDLES = 3072  # in a batch, which then takes about 3 GB
+BUNDLES = 3072  # in a batch
 BUNDLES_PER_ATOM = 3  # at least, in a full batch; a slab has a few more
 
 

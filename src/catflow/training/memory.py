@@ -1,4 +1,4 @@
-"""Examples that are prepared once and kept in memory, so that drawing them keeps up with a GPU."""
+"""Examples that are prepared once and kept in memory, so that a GPU need not wait for them."""
 
 import os
 from collections.abc import Callable, Iterator

@@ -21,7 +21,7 @@ class Schedule:
     batch_atoms: int = 1024
     # A step averages this many batches, side by side on the devices or else one after another.
     batches_per_step: int = 1
-    # Prepare all examples first, on all cores. Read from disk, they could not keep a GPU busy.
+    # Prepare all examples first, on all cores. Else each takes a millisecond when it is drawn.
     in_memory: bool = False
     precision: Precision = "float32"
     optimiser: Literal["adam", "muon"] = "adam"
