@@ -10,7 +10,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,8 +26,9 @@ from catflow.structures.facets import Cut
 from catflow.structures.geometry import max_force
 from catflow.structures.molecules import named_adsorbate
 from catflow.structures.placements import Surface
+from catflow.structures.system import System
 
-ADSORBATES, RANDOM_SITES, SEED = ("*H", "*NH"), 3, 0
+ADSORBATES, RANDOM_SITES, SEED = ("*H", "*NH"), 1, 0
 FMAX, MAX_EVALUATIONS = 0.03, 60
 CHEAP = {"ecutwfc": 22, "ecutrho": 88, "kpoint_length": 7.5, "degauss": 0.03}
 
@@ -41,6 +42,7 @@ class Run(NamedTuple):
     energy: float
     converged: bool
     anomalies: tuple[str, ...]
+    end: System
 
 
 def write_slab(path: Path) -> None:
@@ -51,16 +53,31 @@ def write_slab(path: Path) -> None:
     ase.io.write(path, Atoms("ScRuScRu", positions, tags=[0, 0, 1, 1], cell=[a, b, d + 10], pbc=1))
 
 
-def exhaustive(slab: Path, folder: Path) -> Iterator[Run]:
-    """pw.x's BFGS from every placement."""
-    settings, surface = qe_settings("adsorption", **CHEAP), Surface(*read_slabs(str(slab), Cut()))
-    for adsorbate in map(named_adsorbate, ADSORBATES):
-        for name, start in surface.placements(adsorbate, RANDOM_SITES, SEED):
-            own = folder / f"{adsorbate.name[1:]}-{name}"
-            end = settings.plan(start).relax(start, own, FMAX, MAX_EVALUATIONS)
-            converged = max_force(end.forces, start.fixed) < FMAX
-            anomalies = find_anomalies(start, start.at(end.positions))
-            yield Run(adsorbate.name, name, end.evaluations, end.energy, converged, anomalies)
+def bfgs(adsorbate: str, placement: str, start: System, folder: Path, limit: int) -> Run:
+    """pw.x's own optimiser."""
+    end = qe_settings("adsorption", **CHEAP).plan(start).relax(start, folder, FMAX, limit)
+    converged, final = max_force(end.forces, start.fixed) < FMAX, start.at(end.positions)
+    anomalies = find_anomalies(start, final)
+    run = Run(adsorbate, placement, end.evaluations, end.energy, converged, anomalies, final)
+    print(*run[:-1], file=sys.stderr, flush=True)
+    return run
+
+
+def exhaustive(slab: Path, name: str, folder: Path) -> tuple[list[Run], float]:
+    """A run from every placement, and the lowest energy without an anomaly.
+
+    If the lowest run was cut off, it goes on to its minimum. Those evaluations are not counted.
+    """
+    surface = Surface(*read_slabs(str(slab), Cut()))
+    runs = [
+        bfgs(name, placement, start, folder / f"{name[1:]}-{placement}", MAX_EVALUATIONS)
+        for placement, start in surface.placements(named_adsorbate(name), RANDOM_SITES, SEED)
+    ]
+    best = min((run for run in runs if not run.anomalies), key=lambda run: run.energy)
+    if best.converged:
+        return runs, best.energy
+    further = bfgs(name, "further", best.end, folder / f"{name[1:]}-further", MAX_EVALUATIONS)
+    return runs, min(best.energy, further.energy)
 
 
 def screened(slab: Path, folder: Path) -> list[dict[str, Any]]:
@@ -79,10 +96,11 @@ def screened(slab: Path, folder: Path) -> list[dict[str, Any]]:
     return json.loads(subprocess.check_output(table, env=environment))
 
 
-def comparison(runs: Sequence[Run], entries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def comparison(
+    runs: Sequence[Run], lowest: float, entries: Sequence[dict[str, Any]]
+) -> dict[str, Any]:
     """For one adsorbate. A DFT job that failed counts with all the evaluations that it may take."""
     assert {run.placement for run in runs} == {entry["placement"] for entry in entries}
-    energies = [run.energy for run in runs if not run.anomalies]  # even if it was cut off
     minima = [run.energy for run in runs if run.converged and not run.anomalies]
     best = next((entry for entry in entries if entry["rank"] == 1), None)
     failed = sum(entry["fate"] == "failed" and bool(entry["ml_rank"]) for entry in entries)
@@ -91,11 +109,11 @@ def comparison(runs: Sequence[Run], entries: Sequence[dict[str, Any]]) -> dict[s
         "adsorbate": runs[0].adsorbate,
         "placements": len(runs),
         "cut off": sum(not run.converged for run in runs),
-        "anomalous": len(runs) - len(energies),
+        "anomalous": sum(bool(run.anomalies) for run in runs),
         "range of the others (eV)": max(minima) - min(minima),
         "exhaustive": sum(run.evaluations for run in runs),
         "screening": spent,
-        "above the exhaustive minimum (eV)": best and best["dft_energy"] - min(energies),
+        "above the exhaustive minimum (eV)": best and best["dft_energy"] - lowest,
     }
 
 
@@ -107,18 +125,12 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     write_slab(slab := options.folder / "ScRu110.extxyz")
-    runs = []
-    for run in exhaustive(slab, options.folder / "exhaustive"):
-        runs.append(run)
-        print(*run, file=sys.stderr, flush=True)
+    baselines = {name: exhaustive(slab, name, options.folder / "exhaustive") for name in ADSORBATES}
     if options.exhaustive_only:
         return
     entries = screened(slab, options.folder / "screening")
     lines = [
-        comparison(
-            [run for run in runs if run.adsorbate == name],
-            [entry for entry in entries if entry["adsorbate"] == name],
-        )
+        comparison(*baselines[name], [entry for entry in entries if entry["adsorbate"] == name])
         for name in ADSORBATES
     ]
     print(f"\n{tabulate(lines, 'keys', 'github', floatfmt='.3f')}")
