@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from catflow.core.errors import CatflowError
 
@@ -16,13 +17,20 @@ R = TypeVar("R")
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
-    """Like `map`. The workers inherit no locks, and end with this process however it ends."""
-    if min(workers, len(items)) <= 1:
-        yield from map(function, items)
+    """Like `map`, in a pool of its own."""
+    with mapper(min(workers, len(items))) as mapped:
+        yield from mapped(function, items)
+
+
+@contextmanager
+def mapper(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map`, whose workers inherit no locks and end with this process however it ends."""
+    if workers <= 1:
+        yield map
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
     try:
-        yield from pool.map(function, items)
+        yield pool.map
     except BrokenProcessPool:
         raise CatflowError("a worker process was killed; is there memory for so many?") from None
     finally:

@@ -23,9 +23,8 @@ BY_CONTENT = {
     "vasp": re.compile(rb"\A.*\n[ \t]*-?[\d.]++.*\n(([ \t]*[-+.\d][-+.\deE]*+){3}.*\n){3}"),
     "extxyz": re.compile(rb"\A(\xef\xbb\xbf)?[ \t]*\d+\s*?\n.*\n[ \t]*[A-Z][a-z]?[ \t]+[-+.\d]"),
 }
-VASP_GRIDS = re.compile(
-    r"(CHG(CAR)?|AECCAR\d|LOCPOT|ELFCAR|PARCHG)(\.|$)"
-)  # which begin as a POSCAR does
+# These begin as a POSCAR does.
+VASP_GRIDS = re.compile(r"(CHG(CAR)?|AECCAR\d|LOCPOT|ELFCAR|PARCHG)(\.|$)")
 # ASE gives most of these to one program, but notes, settings and logs have them too.
 COMMON_SUFFIXES = {"cfg", "dat", "in", "json", "log", "md", "out", "txt", "xml"}
 ARCHIVES = {"7z", "tar", "tgz", "zip"}

@@ -1,14 +1,13 @@
 """Examples that are prepared once and kept in memory, so that a GPU need not wait for them."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
 
+from catflow.core import processes
 from catflow.datasets.shards import Shard
 from catflow.potentials.batch import Batch
 from catflow.structures.system import System
@@ -18,15 +17,9 @@ from catflow.training.objectives import Example
 WORTH_PROCESSES = 20_000  # structures
 
 
-@contextmanager
-def all_cores(structures: int) -> Iterator[Mapper]:
+def all_cores(structures: int) -> AbstractContextManager[Mapper]:
     """A `map` that runs in a process for each core, if the structures are worth starting them."""
-    if structures < WORTH_PROCESSES:
-        yield map
-        return
-    # JAX's threads do not survive a fork.
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("spawn")) as pool:
-        yield pool.map
+    return processes.mapper(len(os.sched_getaffinity(0)) if structures >= WORTH_PROCESSES else 1)
 
 
 class Prepared:

@@ -157,9 +157,10 @@ class _Learned(dft.rks.KohnShamDFT):
 
     def _steered(self, xc: Integration) -> np.ndarray:
         """The coarse potential, corrected so that it acts on the orbitals as the fine one does."""
-        matrices = Integration(
-            self.weights, self._quadratures()[1], xc.spins, xc.exchange
-        ).matrices()
+        coarse = self._quadratures()[1]
+        if len(xc.grid.points) < 3 * len(coarse.points):  # it would save nothing
+            return xc.matrices()
+        matrices = Integration(self.weights, coarse, xc.spins, xc.exchange).matrices()
         overlap = self.get_ovlp()
         for matrix, orbitals, columns in zip(matrices, xc.spins, xc.columns(), strict=True):
             dual = np.linalg.solve(orbitals.T @ overlap @ orbitals, orbitals.T @ overlap)
