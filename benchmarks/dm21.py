@@ -51,11 +51,12 @@ def cro() -> None:
     fitted, ours = timed("Fock build", lambda: mf.get_veff(dm=dm))
     with mf.steering():
         mf.get_veff(dm=dm)
-        timed("Fock build within an SCF", lambda: mf.get_veff(dm=dm))
+        _, cycle = timed("Fock build within an SCF", lambda: mf.get_veff(dm=dm))
     original = catflow.dm21(mol, exact=True)
     original.get_j(dm=dm)  # PySCF keeps those integrals from cycle to cycle
     exact, theirs = timed("Fock build, exact integrals", lambda: original.get_veff(dm=dm))
-    print(f"{theirs / ours:.1f} times faster; E_xc differs by {fitted.exc - exact.exc:.1e} Eh")
+    print(f"{theirs / cycle:.1f} times faster within an SCF, and {theirs / ours:.1f} outside")
+    print(f"E_xc differs by {fitted.exc - exact.exc:.1e} Eh")
     print(f"DM21@B3LYP costs {after / before:.2f} of B3LYP's {b3lyp.cycles} cycles")
 
 
