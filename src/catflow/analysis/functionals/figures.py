@@ -34,11 +34,12 @@ def trace_plot(name: str, by_functional: Mapping[str, Traces]) -> Plot:
     figure = Figure(figsize=(WIDTH * len(by_functional), HEIGHT), layout="constrained")
     panels = figure.subplots(1, len(by_functional), squeeze=False)[0]
     for axes, (functional, traces) in zip(panels, by_functional.items(), strict=True):
+        lowest = min(min(energies) for _, energies in traces)
         for strategy, energies in traces:
-            axes.plot(np.subtract(energies, traces[0][1][0]), label=strategy, lw=1)
-        axes.set_yscale("symlog", linthresh=0.1)
+            axes.plot(np.subtract(energies, lowest), label=strategy, lw=1)
+        axes.set_yscale("symlog", linthresh=1e-3)
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.set(xlabel="cycle", ylabel="E − E(first) (eV)", title=f"{short(name)}, {functional}")
+        axes.set(xlabel="cycle", ylabel="E − lowest (eV)", title=f"{short(name)}, {functional}")
         axes.legend(title="strategy")
     return Plot(f"scf-{name}", f"The SCF of {name}, cycle by cycle.", figure)
 
