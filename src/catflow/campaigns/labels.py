@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from catflow.campaigns.collect import collect
 from catflow.campaigns.members import FIELDS, Results, with_results
 from catflow.campaigns.store import Store
 from catflow.core.chunks import chunks
 from catflow.flows.packing import unpack
-from catflow.flows.pairing import ended_at, reference_start
+from catflow.flows.pairing import labelled_end, reference_start
 from catflow.structures.system import System
 
 
@@ -35,6 +33,4 @@ def _labelled(initial: System, results: Results) -> Iterator[tuple[str, System]]
     for role, positions in geometries.items():
         result, system = results.get(role), initial.at(positions)
         if result and result.geometry_hash == system.geometry_hash:
-            energy, forces = result.labelled_energy(), np.array(result.forces)
-            system = replace(ended_at(system, result), reference=None)
-            yield result.key, replace(system, energy=energy, forces=forces)
+            yield result.key, replace(labelled_end(system, result), reference=None)

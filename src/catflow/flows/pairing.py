@@ -1,6 +1,7 @@
 """Joining a structure's relaxation and DFT results into its comparison."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,12 @@ def failed(comparison: Comparison, role: str, reason: str | None) -> Comparison:
 def ended_at(start: System, result: DFTDoc) -> System:
     """The geometry to which the energy of a calculation that began at `start` belongs."""
     return start.at(np.array(result.optimisation.positions)) if result.optimisation else start
+
+
+def labelled_end(start: System, result: DFTDoc) -> System:
+    """The same, with the converged calculation's energy and forces."""
+    end = ended_at(start, result)
+    return replace(end, energy=result.labelled_energy(), forces=np.array(result.forces))
 
 
 def reference_start(system: System) -> System:

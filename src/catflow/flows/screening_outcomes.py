@@ -1,7 +1,6 @@
 """From the documents of a screening's member to its outcome."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from catflow.analysis.screening.outcomes import Minimum, Outcome
 from catflow.dft.theory import theory_of
 from catflow.flows.documents import DFTDoc
 from catflow.flows.packing import unpack
-from catflow.flows.pairing import ELSEWHERE, ended_at
+from catflow.flows.pairing import ELSEWHERE, labelled_end
 from catflow.flows.stages import failure_in
 from catflow.flows.tasks import Member
 from catflow.structures.geometry import max_force
@@ -53,8 +52,7 @@ def final_system(initial: System, results: Mapping[str, Any]) -> System:
     system = initial.at(relaxation.structure.positions) if relaxation else initial
     for result in results.values():
         if isinstance(result, DFTDoc) and result.status == "converged":
-            labels = {"energy": result.labelled_energy(), "forces": np.array(result.forces)}
-            system = replace(ended_at(system, result), **labels)  # type: ignore[arg-type]
+            system = labelled_end(system, result)
     return system
 
 

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from catflow.analysis.comparison import Comparison
 from catflow.campaigns.members import members_results
 from catflow.campaigns.store import Store
 from catflow.flows.packing import unpack
-from catflow.flows.pairing import ended_at, reference_start
+from catflow.flows.pairing import ended_at, labelled_end, reference_start
 from catflow.structures.system import System
 
 
@@ -27,9 +25,7 @@ def final_system(comparison: Comparison, initial: System, results: dict[str, Any
     """The final geometry of a finished comparison, with its DFT labels and its reference."""
     final = initial.at(results["relaxation"].structure.positions)
     if comparison.dft_energy is not None:
-        predicted = results["predicted"]
-        labels = {"energy": predicted.labelled_energy(), "forces": np.array(predicted.forces)}
-        final = replace(ended_at(final, predicted), **labels)
+        final = labelled_end(final, results["predicted"])
     if comparison.status == "compared":
         reference = ended_at(reference_start(initial), results["reference"])
         final = replace(final, reference=reference.positions)
