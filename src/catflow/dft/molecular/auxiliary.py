@@ -14,13 +14,14 @@ from scipy.interpolate import CubicSpline
 OMEGAS = (0.0, 0.4)  # 1/Bohr: the Coulomb kernel, and DM21's long-range one, erf(ωr)/r
 UNIVERSAL, LAST_ALL_ELECTRON = "def2-universal-jkfit", 36
 LOG_RADII = np.linspace(np.log(1e-7), np.log(1e4), 2500)  # Bohr
+BUFFER = 2**23  # numbers in a scratch array
 RATIO = 2.3  # between neighbouring exponents, at most
-FLOOR = 1e-10
+FLOOR, TINY_SLOPE = 1e-10, 1e-14  # for `single`: of values, and of slopes times weights
 
 
 def single(values: np.ndarray, floor: float = FLOOR) -> np.ndarray:
     """In float32, and kept from zero: products that underflow make matrix products very slow."""
-    return np.add(values, floor, dtype=float).astype("f4", "C")
+    return np.add(values, floor, dtype="f4", order="C")
 
 
 def density_fitting(mol: gto.Mole, pointwise: bool = False) -> df.DF:
@@ -38,7 +39,10 @@ def density_fitting(mol: gto.Mole, pointwise: bool = False) -> df.DF:
             basis[label] = _denser(re.sub("^(GHOST|X)-", "", mol.atom_pure_symbol(atom)))
         else:
             basis[label] = UNIVERSAL
-    return df.DF(mol, basis)
+    fitting = df.DF(mol, basis)
+    if pointwise:  # for the Coulomb term PySCF reads two blocks at once, whatever `max_memory` is
+        fitting.blockdim = 1 + BUFFER // mol.nao**2
+    return fitting
 
 
 @cache

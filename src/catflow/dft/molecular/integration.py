@@ -8,6 +8,7 @@ from scipy.linalg.lapack import dpstrf
 
 from catflow.core.errors import InputError
 from catflow.dft.molecular import network
+from catflow.dft.molecular.auxiliary import TINY_SLOPE, single
 from catflow.dft.molecular.local_exchange import ExactExchange, FittedExchange
 from catflow.dft.molecular.network import EXCHANGE, RHO, SIGMA, TAU, Weights
 from catflow.dft.molecular.quadrature import Block, Quadrature
@@ -48,17 +49,17 @@ class Integration:
         return float(self.grid.weights @ network.energy_density(self.weights, self.features))
 
     def matrices(self) -> np.ndarray:
-        """The potential (spin, basis function, basis function)."""
+        """The potential (spin, basis function, basis function). Within a block it is float32."""
         size = len(self.spins[0])
         total = np.zeros((len(self.spins), size, size))
-        for block, spin, semilocal, slopes in self._slopes():
-            values, own = block.values, block.functions
-            half = 0.5 * _paired(values, _acted_on(values, semilocal))
-            total[spin][np.ix_(own, own)] += half
-            orbitals = self.spins[spin][own].T @ values[0]
-            field = self.exchange.field(block, spin, orbitals, slopes)
-            total[spin][own] -= 0.5 * values[0] @ field.T
-        return total + total.swapaxes(1, 2)
+        for block in self.grid:
+            values, own = single(block.values), block.functions
+            for spin, semilocal, slopes in self._slopes(block):
+                acted = _acted_on(values, single(semilocal, TINY_SLOPE))
+                total[spin][np.ix_(own, own)] += _paired(values, acted)
+                orbitals = self.spins[spin][own].T @ block.values[0]
+                total[spin][own] -= values[0] @ self.exchange.field(block, spin, orbitals, slopes).T
+        return (total + total.swapaxes(1, 2)) / 2
 
     def columns(self) -> list[np.ndarray]:
         """For each spin, the potential times its orbitals: all that the SCF's solution rests on.
@@ -67,11 +68,12 @@ class Integration:
         """
         assert isinstance(self.exchange, FittedExchange)
         totals = [np.zeros_like(orbitals) for orbitals in self.spins]
-        for block, spin, semilocal, slopes in self._slopes():
-            orbitals = block.orbitals(self.spins[spin])
-            acted = _acted_on(orbitals, semilocal)
-            acted[0] -= 0.5 * self.exchange.occupied_field(block, spin, orbitals[0], slopes)
-            totals[spin][block.functions] += _paired(block.values, acted)
+        for block in self.grid:
+            for spin, semilocal, slopes in self._slopes(block):
+                orbitals = block.orbitals(self.spins[spin])
+                acted = _acted_on(orbitals, semilocal)
+                acted[0] -= 0.5 * self.exchange.occupied_field(block, spin, orbitals[0], slopes)
+                totals[spin][block.functions] += _paired(block.values, acted)
         return [total + self.exchange.transposed(spin) for spin, total in enumerate(totals)]
 
     def _add_features(self, block: Block) -> None:
@@ -95,11 +97,9 @@ class Integration:
             by_spin = by_spin.mean(axis=0, keepdims=True)
         return float(self.grid.weights @ density), by_spin
 
-    def _slopes(self) -> Iterator[tuple[Block, int, np.ndarray, np.ndarray]]:
-        by_spin = self._derivatives[1]
-        for block in self.grid:
-            for spin, slopes in enumerate(by_spin[:, :, block.where]):
-                yield block, spin, slopes[:5], slopes[5:]
+    def _slopes(self, block: Block) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        for spin, slopes in enumerate(self._derivatives[1][:, :, block.where]):
+            yield spin, slopes[:5], slopes[5:]
 
 
 def _acted_on(functions: np.ndarray, slopes: np.ndarray) -> np.ndarray:

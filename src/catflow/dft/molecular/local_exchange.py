@@ -10,11 +10,11 @@ import numpy as np
 from pyscf import df, gto, lib
 from scipy.linalg import cholesky, solve_triangular
 
-from catflow.dft.molecular.auxiliary import OMEGAS, single
+from catflow.dft.molecular.auxiliary import BUFFER, OMEGAS, TINY_SLOPE, single
 from catflow.dft.molecular.quadrature import Block
 
 NEGLIGIBLE = 1e-9  # a pair density on a block, times the size of its potential
-BUFFER = 2**23  # numbers in a scratch array
+ABSENT = 3e-5  # the norm on a block of a mixture of orbitals, weighted by the slopes
 
 
 class ExactExchange:
@@ -77,10 +77,16 @@ class FittedExchange:
     def field(self, block: Block, spin: int, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """Σ v φj Vλj (λ, n), for slopes (kernel, n)."""
         fit, potentials = self.spins[spin], _mixed(block, slopes)
+        sizes, mixtures = np.linalg.eigh((values * np.abs(slopes).sum(axis=0)) @ values.T)
+        mixtures = mixtures[:, sizes > ABSENT**2].T  # the sum is the same over any rotation of j
+        phi, mixtures = single(mixtures @ values), single(mixtures)
         field = np.zeros((len(fit.orbitals), len(block.points)), "f4")
-        for coefficients, phi in zip(fit.mixed, single(values), strict=True):
-            if np.abs(phi).max() > NEGLIGIBLE**0.75:
-                field += phi * (coefficients.T @ potentials)
+        if not len(phi):
+            return field
+        for start, end in lib.prange(0, len(field), 1 + BUFFER // 4 // phi.size):
+            own = mixtures @ fit.mixed[:, start:end].reshape(len(values), -1)
+            each = own.reshape(-1, len(potentials)) @ potentials
+            field[start:end] = np.einsum("jar,jr->ar", each.reshape(len(phi), end - start, -1), phi)
         return field
 
     def occupied_field(
@@ -102,7 +108,7 @@ class FittedExchange:
         index = lib.square_mat_in_trilu_indices(len(fit.mixed))
         total = np.zeros_like(fit.orbitals)
         for coefficients, pairs in zip(fit.mixed, index, strict=True):
-            total += (fit.moments[pairs] @ coefficients).T
+            total += coefficients @ fit.moments[pairs].T
         return -0.5 * total
 
 
@@ -113,22 +119,22 @@ class _Fit:
         functions, count = orbitals.shape
         self.orbitals, (self.i, self.j) = orbitals, np.tril_indices(count)
         self.pairs = np.empty((len(self.i), auxiliary))
-        self.mixed: np.ndarray = np.empty((count, auxiliary, functions * with_potential), "f4")
+        self.mixed: np.ndarray = np.empty((count, functions * with_potential, auxiliary), "f4")
 
     def add(self, rows: slice, integrals: np.ndarray) -> None:
         """Take in those rows of L⁻¹(P|μλ), where L is the Cholesky factor of the metric."""
         half = self.orbitals.T @ integrals
         self.pairs[:, rows] = (half @ self.orbitals)[:, self.i, self.j].T
         if self.mixed.size:
-            self.mixed[:, rows] = half.swapaxes(0, 1)
+            self.mixed[..., rows] = half.transpose(1, 2, 0)
 
     def solve(self, metric: np.ndarray) -> None:
-        """Turn them into the coefficients of the pairs ij, and (j, P, λ) of the pairs jλ."""
+        """Turn them into the coefficients of the pairs ij, and (j, λ, P) of the pairs jλ."""
         self.sizes = np.linalg.norm(self.pairs, axis=1)
         self.pairs = solve_triangular(metric, self.pairs.T, "T", lower=True, overwrite_b=True).T
         self.pairs *= (1 + (self.i > self.j))[:, None]
         for own in self.mixed if self.mixed.size else ():
-            own[:] = single(solve_triangular(metric, own, "T", lower=True))
+            own[:] = single(solve_triangular(metric, own.T, "T", lower=True).T)
 
     @cached_property
     def single_pairs(self) -> np.ndarray:
@@ -150,4 +156,4 @@ class _Fit:
 def _mixed(block: Block, slopes: np.ndarray) -> np.ndarray:
     """Both kernels' potentials, weighted by their slopes: (P, n)."""
     assert block.potentials is not None
-    return np.einsum("kr,kpr->pr", single(slopes, 1e-14), block.potentials)
+    return np.einsum("kr,kpr->pr", single(slopes, TINY_SLOPE), block.potentials)

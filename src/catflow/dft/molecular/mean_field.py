@@ -8,14 +8,12 @@ import numpy as np
 from pyscf import df, dft, gto, lib
 
 from catflow.core.errors import InputError
-from catflow.dft.molecular.auxiliary import Potentials, density_fitting
+from catflow.dft.molecular.auxiliary import density_fitting
 from catflow.dft.molecular.integration import Integration, local_orbitals
 from catflow.dft.molecular.local_exchange import ExactExchange, FittedExchange
 from catflow.dft.molecular.network import Weights
-from catflow.dft.molecular.quadrature import Quadrature
+from catflow.dft.molecular.quadrature import Quadratures
 from catflow.dft.molecular.settings import TOLERANCES
-
-STEERING_LEVEL = 0  # of the grid for the virtual-virtual block during an SCF
 
 
 def learned(
@@ -50,7 +48,7 @@ class _Learned(dft.rks.KohnShamDFT):
     mo_coeff: np.ndarray
     features: np.ndarray  # (11, points), of the last energy that had no potential
     _is_steering = False
-    _grids: tuple[Any, ...] = (None,)  # the points that the others were made for
+    _kept: Quadratures | None = None
 
     def get_veff(self, mol: Any = None, dm: Any = None, *_: Any, **__: Any) -> np.ndarray:
         """The Coulomb and exchange-correlation potential, tagged with their energies."""
@@ -94,8 +92,7 @@ class _Learned(dft.rks.KohnShamDFT):
         spins = [
             local_orbitals(d) for d in ([dm / 2] if dm.ndim == 2 else self._majority_first(dm))
         ]
-        fine, _ = self._quadratures()
-        fit = self.fitting
+        fine, fit = self._quadratures().fine, self.fitting
         exchange = (
             FittedExchange(fit, spins, with_potential) if fit else ExactExchange(self.mol, spins)
         )
@@ -111,7 +108,7 @@ class _Learned(dft.rks.KohnShamDFT):
         """A copy that fits the Coulomb term and the local exchange in that auxiliary basis."""
         fitted = self.copy()
         own = df.DF(self.mol, auxbasis) if auxbasis else density_fitting(self.mol, pointwise=True)
-        fitted.fitting, fitted._grids = with_df or own, (None,)
+        fitted.fitting = with_df or own
         return fitted
 
     def do_nlc(self) -> bool:
@@ -141,23 +138,17 @@ class _Learned(dft.rks.KohnShamDFT):
             coulomb = self.get_j(self.mol, total)
         return lib.tag_array(potential + coulomb, ecoul=np.vdot(total, coulomb) / 2, exc=energy)
 
-    def _quadratures(self) -> tuple[Any, ...]:
+    def _quadratures(self) -> Quadratures:
         if self.grids.coords is None:
             self.grids.build()
-        if self._grids[0] is not self.grids.coords:
-            if self.fitting:
-                self.fitting.get_naoaux()  # builds it
-            potentials = Potentials(self.fitting.auxmol) if self.fitting else None
-            coarse = dft.Grids(self.mol).set(level=STEERING_LEVEL, verbose=0).build()
-            both = (
-                Quadrature(self.mol, g.coords, g.weights, potentials) for g in (self.grids, coarse)
-            )
-            self._grids = (self.grids.coords, *both)
-        return self._grids[1:]
+        kept = self._kept
+        if not (kept and kept.fine.points is self.grids.coords and kept.fitting is self.fitting):
+            kept = self._kept = Quadratures(self.mol, self.grids, self.fitting)
+        return kept
 
     def _steered(self, xc: Integration) -> np.ndarray:
         """The coarse potential, corrected so that it acts on the orbitals as the fine one does."""
-        coarse = self._quadratures()[1]
+        coarse = self._quadratures().coarse
         if len(xc.grid.points) < 3 * len(coarse.points):  # it would save nothing
             return xc.matrices()
         matrices = Integration(self.weights, coarse, xc.spins, xc.exchange).matrices()

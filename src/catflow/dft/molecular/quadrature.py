@@ -1,10 +1,11 @@
 """An integration grid in blocks of nearby points, each with only the functions that reach it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from pyscf import gto, lib
+from pyscf import df, dft, gto, lib
 from pyscf.dft import numint
 from pyscf.gto.eval_gto import make_screen_index
 
@@ -12,6 +13,7 @@ from catflow.dft.molecular.auxiliary import Potentials
 
 POINTS = 1008  # in a block: a multiple of the 56 for which PySCF screens shells
 NEGLIGIBLE = 1e-10  # a basis function's value
+COARSE_LEVEL = 0  # PySCF's
 
 
 class Block(NamedTuple):
@@ -54,3 +56,18 @@ class Quadrature:
         functions = np.flatnonzero(np.repeat(screen.any(axis=0), np.diff(self.mol.ao_loc)))
         potentials = self.potentials.at(points) if self.potentials else None
         return Block(where, points, functions, values.swapaxes(1, 2).take(functions, 1), potentials)
+
+
+class Quadratures:
+    """That of a mean field's own `grids`, and a coarse one. They share their tables."""
+
+    def __init__(self, mol: gto.Mole, grids: Any, fitting: df.DF | None) -> None:
+        if fitting:
+            fitting.get_naoaux()  # builds it
+        self.fitting, potentials = fitting, Potentials(fitting.auxmol) if fitting else None
+        self.fine = Quadrature(mol, grids.coords, grids.weights, potentials)
+
+    @cached_property
+    def coarse(self) -> Quadrature:
+        grids = dft.Grids(self.fine.mol).set(level=COARSE_LEVEL, verbose=0).build()
+        return Quadrature(self.fine.mol, grids.coords, grids.weights, self.fine.potentials)
