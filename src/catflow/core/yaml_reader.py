@@ -1,5 +1,6 @@
 """YAML as people type it, within limits."""
 
+import re
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -14,11 +15,13 @@ from catflow.core.errors import InputError, naming, one_line
 MAX_DEPTH = 50
 MAX_SIZE = 5_000_000  # characters, with every alias written out
 TOO_DEEP = f"it is nested over {MAX_DEPTH} levels deep, which is the limit"
-_TEXT, _INTEGER = "tag:yaml.org,2002:str", "tag:yaml.org,2002:int"
+_TEXT = "tag:yaml.org,2002:str"
+# As a number it would lose a zero that Miller indices or an id need: 010, 01.5, 1.10.
+_HAS_SPARE_ZERO = re.compile(r"0\d+(\.\d+)?|\d+\.\d+0")
 
 
 def parse_yaml(text: bytes | str, source: str) -> Any:
-    """Plain values. An unquoted `*CO` is text unless there is such an anchor, and so is `010`."""
+    """Plain values. `010` and `1.10` are text, and so is `*CO` unless there is such an anchor."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer = _Composer
     with naming(source):
@@ -56,8 +59,8 @@ class _Composer(Composer):
     def _measured(self, node: Any) -> Any:
         if isinstance(node, ScalarNode):
             size, depth = len(node.value) + 2, 1
-            if node.tag == _INTEGER and node.value[0] == "0" and node.value[1:].isdecimal():
-                node.tag = _TEXT  # Miller indices, or an id
+            if _HAS_SPARE_ZERO.fullmatch(node.value):
+                node.tag = _TEXT
         else:
             items = (item if isinstance(item, tuple) else [item] for item in node.value)
             parts = [self._measures[part] for item in items for part in item]
