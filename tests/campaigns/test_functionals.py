@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 from ase.units import Hartree
 from engines import ENGINES, Runner
 from jobflow import run_locally
+from servers import one_node_slurm
 from support import shared, write_reactions
 
 import catflow
@@ -83,6 +86,20 @@ def test_it_runs_on_the_engines_with_a_queue(projects, store, cli, engine):
         assert cli("advance", "--watch")[0] == 0
     (species,) = records(cli)
     assert species["e_on_baseline"] == pytest.approx(-1.16 * Hartree, abs=0.1)
+
+
+def test_pyscf_plans_with_the_memory_that_slurm_granted(monkeypatch):
+    Path("job.py").write_text(
+        f"#!{sys.executable}\n"
+        "from catflow.dft.molecular.calculation import Calculation, MolecularSettings, Species\n"
+        "helium = Calculation(Species('He', ['He'], [[0, 0, 0]]), MolecularSettings())\n"
+        "print(helium.fitting.max_memory)"
+    )
+    monkeypatch.delenv("PYSCF_MAX_MEMORY", raising=False)
+    with one_node_slurm(monkeypatch):
+        for option, expected in [("--ntasks=2", 0.8 * 3000), ("--mem=1000", 0.8 * 1000)]:
+            subprocess.run(["sbatch", "--wait", "--output=out", option, "job.py"], check=True)
+            assert float(Path("out").read_text()) == expected
 
 
 def test_a_ladder_that_fails_is_a_result_and_a_baseline_that_fails_is_a_failure(

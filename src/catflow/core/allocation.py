@@ -1,4 +1,4 @@
-"""The cores and the time that this process has been given, by the user or by a queue."""
+"""The cores, memory and time that this process has been given, by the user or by a queue."""
 
 import os
 import shlex
@@ -20,6 +20,13 @@ def ranks() -> int:
         return given
     cores = psutil.cpu_count(logical=False) or 1
     return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+
+
+def megabytes() -> int | None:
+    """The memory that Slurm has granted on this node, if it keeps count."""
+    if each := _whole_number("SLURM_MEM_PER_CPU"):
+        return each * (_whole_number("SLURM_CPUS_ON_NODE") or ranks())
+    return int(os.environ.get("SLURM_MEM_PER_NODE") or 0) or None  # 0 stands for all of it
 
 
 def launcher(path: str | None = None) -> list[str]:

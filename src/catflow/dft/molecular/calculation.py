@@ -1,11 +1,13 @@
 """The calculations that a benchmark makes on one species."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from catflow.core.allocation import megabytes
 from catflow.dft.molecular.auxiliary import density_fitting
 from catflow.dft.molecular.functionals import mean_field, molecule
 from catflow.dft.molecular.heat_maps import heat_maps
@@ -19,6 +21,7 @@ from catflow.structures.species import Species
 
 STABILITY_LEVEL = 1  # of the grid on which unstable modes are sought
 MAX_INSTABILITIES = 10
+MEMORY_SHARE = 0.8  # of a job's, as PySCF only aims at its `max_memory`
 # What DIIS has not converged by then is a soft mode of an open shell, along which it crawls.
 FIRST_TRY = {"A": replace(STRATEGY_A, max_cycles=25)}
 
@@ -36,6 +39,8 @@ class Calculation:
 
     def __init__(self, species: Species, settings: MolecularSettings) -> None:
         self.settings, self.mol = settings, molecule(species, settings.basis)
+        if (granted := megabytes()) and "PYSCF_MAX_MEMORY" not in os.environ:
+            self.mol.max_memory = MEMORY_SHARE * granted
         self.fitting = None if settings.exact else density_fitting(self.mol)
 
     def problem(self, functional: str, restricted: bool, grid: int | None = None) -> Problem:
