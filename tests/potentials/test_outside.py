@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catflow import InputError
-from catflow.datasets import oc20
 from catflow.flows.relax import RelaxMaker
 from catflow.potentials import families, outside
 from catflow.potentials.checkpoint import load_potential, potential_folder
@@ -68,10 +67,6 @@ def test_a_missing_package_names_its_extra(name, extra, monkeypatch):
     with pytest.raises(InputError, match=f"is missing; .*`{extra}` extra"):
         get_potential(name)
     assert f"\n{extra} = [" in (Path(__file__).parents[2] / "pyproject.toml").read_text()
-
-
-def test_the_oc20_models_share_the_settings_of_oc20s_files():
-    assert families.OC20_LABELS == oc20.SETTINGS
 
 
 def test_a_key_follows_the_code_the_arguments_the_weights_and_the_version(monkeypatch):

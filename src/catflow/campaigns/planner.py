@@ -16,7 +16,7 @@ from catflow.campaigns.join import join
 from catflow.campaigns.members import restored
 from catflow.campaigns.progress import Progress
 from catflow.campaigns.rounds import release
-from catflow.campaigns.store import UNSETTLED, Document, Store
+from catflow.campaigns.store import HELD, UNSETTLED, Document, Store
 from catflow.campaigns.studies.interface import Draft, Estimate, study_of
 from catflow.core.errors import InputError
 from catflow.core.progress import progress_bar
@@ -63,11 +63,11 @@ def advance(store: Store, name: str, retry_failed: bool = False) -> int:
     members = list(store.members.find({"campaign": name, **UNSETTLED}, {"comparison": 0}))
     keys = [member["keys"] for member in members]
     if retry_failed:
-        held = store.members.find({"campaign": name, "held": {"$exists": True}}, ["held.keys"])
+        held = store.members.find({"campaign": name, **HELD}, ["held.keys"])
         later = [member["held"]["keys"] for member in held]
         attempts.forgive(store, [key for own in (*keys, *later) for key in own.values()])
     progress = Progress(store, keys)
-    is_cancelled = store.campaign(name).get("cancelled")
+    is_cancelled = _is_cancelled(store, name)
     if not is_cancelled and (todo := [m for m in members if progress.missing(m["keys"])]):
         _submit(store, name, sorted(todo, key=lambda member: member["index"]))
         progress = Progress(store, keys)
@@ -95,9 +95,13 @@ def run_to_end(store: Store, names: Sequence[str], retry_failed: bool = False) -
             time.sleep(min(POLL_SECONDS + 10 * (time.process_time() - began), MAX_POLL_SECONDS))
 
 
+def _is_cancelled(store: Store, name: str) -> bool:
+    return bool(store.campaign(name, ["cancelled"]).get("cancelled"))
+
+
 def _with_quota(store: Store | None, name: str, draft: Draft) -> Iterator[tuple[Member, bool]]:
     """Each member, and whether to expect its DFT. Those already released use up the quota first."""
-    which = {"campaign": name, "held": {"$exists": False}}
+    which = {"campaign": name, "$nor": [HELD]}
     released = {member["id"] for member in store.members.find(which, ["id"])} if store else set()
     order = {i: (m.id not in released, draft.ranks.get(i, i)) for i, m in draft.members.items()}
     taken: Counter[str] = Counter()
@@ -121,13 +125,14 @@ def _flows(members: Iterable[Document]) -> Iterator[list[Document]]:
 
 
 def _submit(store: Store, name: str, members: list[Document]) -> None:
-    maker = study_of(store, name).maker(store.campaign(name))
+    campaign = store.campaign(name)
+    maker = study_of(store, name).maker(campaign)
     with (
-        reopened(store, store.campaign(name)["engine"]) as engine,
+        reopened(store, campaign["engine"]) as engine,
         progress_bar(name, len(members), "structures") as bar,
     ):
         for flow in _flows(members):
-            if store.campaign(name).get("cancelled"):
+            if _is_cancelled(store, name):
                 break
             _submit_flow(store, name, engine, maker, _restored(store, name, maker, flow))
             bar.update(len(flow))

@@ -2,7 +2,7 @@
 
 import logging
 
-from catflow.campaigns.store import Document, Store, among
+from catflow.campaigns.store import HELD, Document, Store, among
 from catflow.campaigns.studies.interface import study_of
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def release(store: Store, name: str) -> int:
 
     Every process that sees the same finished round chooses the same members.
     """
-    held = {"campaign": name, "held": {"$exists": True}}
+    held = {"campaign": name, **HELD}
     pending = {"campaign": name, "comparison.status": "pending"}
     if not store.members.find_one(held, ["_id"]) or store.members.find_one(pending, ["_id"]):
         return 0

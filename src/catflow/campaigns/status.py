@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from catflow.campaigns.join import join
 from catflow.campaigns.progress import Progress, State
-from catflow.campaigns.store import Document, Store
+from catflow.campaigns.store import HELD, Document, Store
 from catflow.campaigns.studies.interface import study_of
 from catflow.flows.stages import STAGES
 
@@ -33,7 +33,7 @@ def describe(store: Store, name: str) -> str:
     ]
     if campaign["left_out"]:
         lines.append(f"{campaign['left_out']} left out, as the potential was trained on them")
-    if not unfinished and store.members.find_one({"campaign": name, "held": {"$exists": True}}):
+    if not unfinished and store.members.find_one({"campaign": name, **HELD}):
         join(store, name)
         if due := study_of(store, name).next_round(store, name):
             lines.append(f"DFT is due for {len(due)} structures; `catflow advance` submits it.")

@@ -29,6 +29,7 @@ VIEWS = {
 }
 FLAT = {"$replaceWith": {"$mergeObjects": [{"campaign": "$campaign"}, "$comparison"]}}
 UNSETTLED = {"comparison.status": {"$in": ["pending", "failed"]}}  # members that may yet change
+HELD = {"held": {"$exists": True}}  # members whose DFT waits for a round
 STATUS_INDEX = [("_id", 1), ("status", 1)]  # it answers `statuses` without reading a document
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from ase.data import atomic_numbers
 from ase.io.extxyz import key_val_str_to_dict
 
-from catflow.datasets.oc20 import SETTINGS
-from catflow.structures.system import Energy, System
+from catflow.structures.system import OC20_SETTINGS, Energy, System
 
 
 def read_frames(text: str) -> Iterator[System]:
@@ -25,7 +24,7 @@ def read_frames(text: str) -> Iterator[System]:
             pbc=np.array(header["pbc"], bool),
             tags=np.array(columns["tags"][0], int),
             fixed=(np.array(columns.get("move_mask", [["T"] * count])) == "F").all(axis=0),
-            energy=Energy(float(header["energy"]), "total", SETTINGS),
+            energy=Energy(float(header["energy"]), "total", OC20_SETTINGS),
             forces=np.array(columns["forces"], float).T,
         )
 

@@ -16,8 +16,8 @@ from catflow.core.chunks import chunks
 from catflow.core.errors import InputError, one_line
 from catflow.datasets.unpickle import load_record
 from catflow.structures.convert import REFERENCE
+from catflow.structures.system import OC20_SETTINGS
 
-SETTINGS = "OC20 VASP RPBE"
 CHUNK = 200  # records. Mapped pages count as memory, so the file is opened anew for each chunk.
 
 
@@ -86,7 +86,7 @@ def _atoms(record: dict[str, Any], index: int) -> Atoms:
     labels = {"forces": values["force"].astype(float)} if "force" in values else {}
     if (energy := atoms.info.get("y", atoms.info.get("y_init"))) is not None:
         labels["energy"] = energy
-        atoms.info |= {"energy_kind": "adsorption", "settings": SETTINGS}
+        atoms.info |= {"energy_kind": "adsorption", "settings": OC20_SETTINGS}
     if labels:
         atoms.calc = SinglePointCalculator(atoms, **labels)
     return atoms

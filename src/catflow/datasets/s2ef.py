@@ -14,9 +14,8 @@ from catflow.core.processes import parallel_map
 from catflow.core.progress import progress_bar
 from catflow.datasets.compression import unxz
 from catflow.datasets.frames import read_frames
-from catflow.datasets.oc20 import SETTINGS
 from catflow.datasets.shard_writer import Row, write_rows
-from catflow.structures.system import Energy
+from catflow.structures.system import OC20_SETTINGS, Energy
 
 FILE_NAME = re.compile(r"(\d+)\.(extxyz|txt)(\.xz)?")
 
@@ -92,7 +91,7 @@ def _rows(pair: Pair) -> Iterator[Row]:
             sid, fid, reference = line.split(",")
             name = f"{sid.removeprefix('random')}-{fid.removeprefix('frame')}"
             assert frame.energy is not None
-            energy = Energy(frame.energy.value - float(reference), "adsorption", SETTINGS)
+            energy = Energy(frame.energy.value - float(reference), "adsorption", OC20_SETTINGS)
             yield Row(replace(frame, id=name, energy=energy, source=source))
     except (lzma.LZMAError, EOFError, ValueError, KeyError) as error:
         cause = f"a frame has no {error}" if isinstance(error, KeyError) else one_line(error)

@@ -8,9 +8,9 @@ from typing import Any
 
 from catflow.core.errors import InputError, unknown
 from catflow.core.paths import data_dir
+from catflow.structures.system import OC20_SETTINGS
 
 NEQUIX = "nequix-omat-1"
-OC20_LABELS = "OC20 VASP RPBE"
 # The releases of TorchSim that UMA's and MACE's packages work with need this Python.
 HAS_CURRENT_TORCHSIM = sys.version_info >= (3, 12)
 
@@ -124,8 +124,8 @@ _NEQUIX = Package(
 )
 
 FAMILIES = {
-    "uma-oc20": Family(_UMA, {"model": "uma-s-1p2p1", "task_name": "oc20"}, OC20_LABELS),
-    "sevennet-oc20": Family(_SEVENNET, {"model": "7net-omni", "modal": "oc20"}, OC20_LABELS),
+    "uma-oc20": Family(_UMA, {"model": "uma-s-1p2p1", "task_name": "oc20"}, OC20_SETTINGS),
+    "sevennet-oc20": Family(_SEVENNET, {"model": "7net-omni", "modal": "oc20"}, OC20_SETTINGS),
     "mace-oc20": Family(_MACE, {"model": "mh-1", "head": "oc20_usemppbe"}),
     "sevennet-0": Family(_SEVENNET, {"model": "7net-0"}),
     NEQUIX: Family(_NEQUIX, {"model": NEQUIX}),

@@ -10,6 +10,7 @@ from catflow.core.hashing import array_digest, digest
 SUBSURFACE, SURFACE, ADSORBATE = 0, 1, 2
 
 EnergyKind = Literal["total", "adsorption"]
+OC20_SETTINGS = "OC20 VASP RPBE"  # those of its energies, and of the models trained on them
 
 
 @dataclass(frozen=True)
