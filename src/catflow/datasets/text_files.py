@@ -7,10 +7,13 @@ from itertools import islice, pairwise
 from typing import Any, TextIO
 
 from ase import Atoms
+from ase.data import atomic_numbers, chemical_symbols
 
 from catflow.core.errors import InputError
 from catflow.structures.checks import require_size, require_whole_atoms
 from catflow.structures.convert import ALL_FREE
+
+ELEMENTS = {"D": "H", "T": "H", **{str(z): symbol for z, symbol in enumerate(chemical_symbols)}}
 
 
 def read_xyz(file: TextIO) -> Iterator[Atoms]:
@@ -84,5 +87,28 @@ def _xyz_frames(file: TextIO) -> Iterator[str]:
         frame = [line, *islice(file, count + 1)]
         if len(frame) < count + 2:
             raise ValueError(f"it ends within a structure of {count} atoms")
+        if "Properties" not in frame[1]:
+            frame[2:] = _plain_atoms(frame[2:])
     if frame:
         yield "".join(frame)
+
+
+def _plain_atoms(lines: list[str]) -> list[str]:
+    """With a symbol for an atomic number, an isotope or a numbered label such as H1."""
+    rows = [line.split() for line in lines]
+    for row in rows:
+        if len(row) < 4:
+            raise ValueError(f"expected an element and three coordinates, not {' '.join(row)!r}")
+        label = row[0].rstrip("0123456789_-").capitalize() or row[0]
+        row[0] = ELEMENTS.get(label, label)
+        if row[0] not in atomic_numbers:
+            raise ValueError(f"{label!r} is no element")
+    # GAMESS has the nuclear charge before the coordinates, and Gaussian a flag for frozen atoms.
+    before = (rf"0|-1|{atomic_numbers[row[0]]}(\.0*)?" for row in rows)
+    if rows and all(
+        len(row) > 4 and re.fullmatch(p, row[1]) for p, row in zip(before, rows, strict=True)
+    ):
+        raise ValueError(
+            "its first column of numbers may be x, a charge or a flag; give only x y z"
+        )
+    return [" ".join(row) + "\n" for row in rows]

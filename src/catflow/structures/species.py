@@ -60,8 +60,8 @@ class Species:
         return None
 
     def _spin_problem(self) -> str | None:
-        if self.electrons < 1:
-            return f"charge {self.charge:+d} leaves it no electrons"
+        if self.electrons < (self.symbols != ["H"]):  # a proton needs none
+            return f"charge {self.charge:+d} leaves it too few electrons"
         if not 0 <= self.unpaired <= self.electrons or (self.electrons - self.unpaired) % 2:
             return (
                 f"with charge {self.charge} it has {self.electrons} electrons, of which "

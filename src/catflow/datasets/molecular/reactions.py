@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
+from itertools import zip_longest
 from math import isfinite
 from pathlib import Path
 
@@ -15,8 +16,8 @@ from catflow.structures.species import Reaction
 
 MAX_REACTIONS = 20_000  # they are stored in their campaign's document
 COLUMNS = ("name", "reaction", "reference")
-ARROW = re.compile(r"-+>|=>|→|\s=\s")
-TERM = re.compile(r"(\d+/[1-9]\d*|\d*\.?\d+)\s*\*?\s*(.+)")
+ARROW = re.compile(r"<?-+>|<?=>|[→⟶⇌↔]|\s=\s")
+TERM = re.compile(r"(\d+/[1-9]\d*|\d*\.\d+|\d+(?:,\d\d?(?!\d))?)\s*\*?\s*(.+)")
 
 
 def load_reactions(dataset: str) -> ReactionSet:
@@ -74,6 +75,8 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
             file.seek(0)
             reader = csv.reader(file, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
             rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+            if first.startswith("sep="):  # a hint for Excel
+                next(rows)
             header = [re.sub(r"\s*[(\[]kcal/mol[)\]]", "", h.lower()) for h in next(rows, [])]
             if any(header.count(column) != 1 for column in COLUMNS):
                 raise InputError(
@@ -81,7 +84,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
                     f"(in kcal/mol) once each, but has {', '.join(header)[:80] or 'none'}"
                 )
             for row in rows:
-                if any(row[len(header) :]):
+                if any(cell and not name for cell, name in zip_longest(row, header)):
                     raise InputError(f"{path}, line {reader.line_num}: it has too many cells")
                 row += [""] * len(header)
                 yield reader.line_num, [row[header.index(column)] for column in COLUMNS]
@@ -103,7 +106,7 @@ def _number(text: str) -> float | None:
     return value
 
 
-def _coefficients(equation: str, known: Container[str]) -> dict[str, float]:
+def _coefficients(equation: str, known: Collection[str]) -> dict[str, float]:
     sides = ARROW.split(equation)
     if len(sides) != 2 or not all(side.strip() for side in sides):
         raise InputError(f"expected a reaction such as `h2o -> 2 h + o`, not {equation!r}")
@@ -114,13 +117,22 @@ def _coefficients(equation: str, known: Container[str]) -> dict[str, float]:
             for text in [spaced] if _term(spaced, known)[1] in known else spaced.split("+"):
                 count, name = _term(text.strip(), known)
                 if name not in known:
-                    raise InputError(f"there is no file {name or spaced}.xyz beside it")
+                    raise InputError(_missing(name or spaced, known))
                 coefficients[name] += sign * count
     if not (net := {name: count for name, count in coefficients.items() if count}):
         raise InputError(f"both sides of {equation!r} are the same")
     return net
 
 
-def _term(text: str, known: Container[str]) -> tuple[float, str]:
-    match = TERM.fullmatch(text)
-    return (float(Fraction(match[1])), match[2]) if match and text not in known else (1.0, text)
+def _term(text: str, known: Collection[str]) -> tuple[float, str]:
+    text = re.sub(r"(?i)\.xyz$", "", text)
+    if text in known or not (match := TERM.fullmatch(text)):
+        return 1.0, text
+    return float(Fraction(match[1].replace(",", "."))), match[2]
+
+
+def _missing(name: str, known: Collection[str]) -> str:
+    if name in ("e", "e-", "e−", "e⁻"):
+        return "leave the electrons out: a reaction may change the charge"
+    alike = [other for other in known if other.lower() == name.lower()]
+    return f"there is no file {name}.xyz beside it" + "".join(f"; there is {n}.xyz" for n in alike)

@@ -7,9 +7,9 @@ from catflow.core.errors import InputError, one_line
 from catflow.datasets.text_files import read_xyz
 from catflow.structures.species import Species
 
-EXAMPLE = "`charge=0 multiplicity=1`, or just `0 1`"
+EXAMPLE = "`charge=-1 multiplicity=1`, or just `-1 1`"
 PAIR = re.compile(r"\s*([+-]?\d+)[\s,]+(\d+)\s*")
-KEYED = re.compile(r"\b(charge|multiplicity|mult)\s*[=:]\s*([+-]?\d+)(?:\.0*)?(?![\d.])", re.I)
+KEYED = re.compile(r"\b(charge|multiplicity|mult)\s*[=:]\s*([+-]?\d+)(?:\.0*)?(?![\d.+-])", re.I)
 
 
 def species_files(folder: Path) -> dict[str, Path]:
@@ -22,17 +22,17 @@ def read_species(path: Path) -> Species:
     """No spin is assumed: the lowest is wrong for O2 and for most atoms and metal complexes."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            atoms, *others = read_xyz(file)
+            frames = list(read_xyz(file))
             file.seek(0)
             _, comment = file.readline(), file.readline()
     except (OSError, ValueError, KeyError, IndexError) as error:
         raise InputError(f"{path}: not an XYZ file: {one_line(error)}") from None
-    if others:
-        raise InputError(f"{path}: it has {len(others) + 1} geometries, and a species needs one")
+    if len(frames) != 1:
+        raise InputError(f"{path}: it has {len(frames)} geometries, and a species needs one")
     given = {key.lower()[:4]: int(value) for key, value in KEYED.findall(comment)}
     if pair := PAIR.fullmatch(comment):
         given = {"char": int(pair[1]), "mult": int(pair[2])}
     if given.keys() != {"char", "mult"}:
         raise InputError(f"{path}: its second line must give charge and multiplicity: {EXAMPLE}")
-    symbols, positions = atoms.get_chemical_symbols(), atoms.positions.tolist()
+    symbols, positions = frames[0].get_chemical_symbols(), frames[0].positions.tolist()
     return Species(path.stem, symbols, positions, given["char"], given["mult"] - 1)
