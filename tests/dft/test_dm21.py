@@ -1,5 +1,6 @@
 """DM21 against the original's numbers, and against itself where no download is needed."""
 
+import io
 import json
 
 import numpy as np
@@ -12,7 +13,7 @@ from support import SHARED, shared
 
 import catflow
 from catflow.core.errors import InputError
-from catflow.dft.molecular.auxiliary import OMEGAS, Potentials
+from catflow.dft.molecular.auxiliary import OMEGAS, Potentials, density_fitting
 from catflow.dft.molecular.mean_field import learned
 from catflow.dft.molecular.network import parse_weights
 
@@ -81,6 +82,25 @@ def test_fitting_moves_a_reaction_with_an_ecp_by_under_a_tenth_of_a_kcal(publish
     assert 0 < abs(change) * KCAL < 0.1
 
 
+@pytest.mark.parametrize(("symbol", "spin"), [("Br", 1), ("Pt", 0), ("I", 1)])
+def test_fitting_keeps_the_coulomb_energy_of_heavy_atoms(symbol, spin):
+    atom = build(symbol, spin, "def2-tzvp", ecp={"Pt": "def2-tzvp", "I": "def2-tzvp"})
+    dm = pyscf.scf.hf.init_guess_by_atom(atom)
+    fitted = density_fitting(atom, pointwise=True).get_jk(dm, with_k=False)[0]
+    assert abs(np.vdot(fitted - pyscf.scf.hf.get_jk(atom, dm)[0], dm)) / 2 * KCAL < 0.02
+
+
+@pytest.mark.parametrize("restricted", [True, False])
+def test_a_state_is_chosen_by_its_symmetry_and_the_scf_can_be_watched(made_up, restricted):
+    h2 = build("H 0 0 0; H 0 0 0.74", symmetry=True)
+    h2.verbose, h2.stdout = 4, io.StringIO()
+    mf = coarse(learned(h2, "made up", made_up, restricted=restricted))
+    ground = mf.kernel()
+    mf.irrep_nelec = {"A1u": 2, "A1g": 0}
+    assert mf.kernel() > ground + 0.5
+    assert "XC functional = made up" in h2.stdout.getvalue()
+
+
 @pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize(("atom", "spin"), [(WATER, 0), (HYDROXYL, 1), (HYDROXYL, -1)])
 def test_the_potential_is_the_derivative_of_the_energy(made_up, atom, spin, exact):
@@ -143,5 +163,7 @@ def test_what_it_cannot_do_is_refused(made_up):
     mf = coarse(learned(build(WATER), "made up", made_up))
     with pytest.raises(InputError, match="negative occupation"):
         mf.get_veff(dm=-np.eye(mf.mol.nao))
+    with pytest.raises(InputError, match="restricted=False"):
+        mf.energy_tot(np.array([np.eye(mf.mol.nao)] * 2))
     with pytest.raises(NotImplementedError, match="no nuclear gradients"):
         mf.Gradients()

@@ -15,7 +15,8 @@ OMEGAS = (0.0, 0.4)  # 1/Bohr: the Coulomb kernel, and DM21's long-range one, er
 UNIVERSAL, LAST_ALL_ELECTRON = "def2-universal-jkfit", 36
 LOG_RADII = np.linspace(np.log(1e-7), np.log(1e4), 2500)  # Bohr
 BUFFER = 2**23  # numbers in a scratch array
-RATIO = 2.3  # between neighbouring exponents, at most
+# Between neighbouring exponents, at most. Beyond Zn, 2.3 costs the Coulomb energy up to 1 kcal/mol.
+RATIO, HEAVY_RATIO, ZINC = 2.3, 1.8, 30
 FLOOR, TINY_SLOPE = 1e-10, 1e-14  # for `single`: of values, and of slopes times weights
 
 
@@ -51,13 +52,13 @@ def _denser(symbol: str) -> list[list]:
     given: dict[int, list[float]] = defaultdict(list)
     for degree, *primitives in gto.basis.load(UNIVERSAL, symbol):
         given[degree] += [exponent for exponent, *_ in primitives]
-    is_light = gto.charge(symbol) <= 2
+    is_light, ratio = gto.charge(symbol) <= 2, HEAVY_RATIO if gto.charge(symbol) > ZINC else RATIO
     for degree in range(2 if is_light else 3):
         low, high = (
             min(given[degree]) / (2 if is_light or not degree else 1),
             3 * max(given[degree]),
         )
-        given[degree] = np.geomspace(high, low, 1 + ceil(log(high / low, RATIO))).tolist()
+        given[degree] = np.geomspace(high, low, 1 + ceil(log(high / low, ratio))).tolist()
     return [[degree, [exponent, 1.0]] for degree, own in given.items() for exponent in own]
 
 

@@ -119,22 +119,24 @@ class _Fit:
         functions, count = orbitals.shape
         self.orbitals, (self.i, self.j) = orbitals, np.tril_indices(count)
         self.pairs = np.empty((len(self.i), auxiliary))
-        self.mixed: np.ndarray = np.empty((count, functions * with_potential, auxiliary), "f4")
+        self.mixed: np.ndarray = np.empty((count, auxiliary, functions * with_potential), "f4")
 
     def add(self, rows: slice, integrals: np.ndarray) -> None:
         """Take in those rows of L⁻¹(P|μλ), where L is the Cholesky factor of the metric."""
         half = self.orbitals.T @ integrals
         self.pairs[:, rows] = (half @ self.orbitals)[:, self.i, self.j].T
         if self.mixed.size:
-            self.mixed[..., rows] = half.transpose(1, 2, 0)
+            self.mixed[:, rows] = half.swapaxes(0, 1)
 
     def solve(self, metric: np.ndarray) -> None:
         """Turn them into the coefficients of the pairs ij, and (j, λ, P) of the pairs jλ."""
         self.sizes = np.linalg.norm(self.pairs, axis=1)
         self.pairs = solve_triangular(metric, self.pairs.T, "T", lower=True, overwrite_b=True).T
         self.pairs *= (1 + (self.i > self.j))[:, None]
-        for own in self.mixed if self.mixed.size else ():
-            own[:] = single(solve_triangular(metric, own.T, "T", lower=True).T)
+        count, auxiliary, functions = self.mixed.shape
+        integrals, self.mixed = self.mixed, self.mixed.reshape(count, functions, auxiliary)
+        for j in range(count if functions else 0):  # in place, as this is the largest array
+            self.mixed[j] = single(solve_triangular(metric, integrals[j], "T", lower=True).T)
 
     @cached_property
     def single_pairs(self) -> np.ndarray:

@@ -24,7 +24,8 @@ def learned(
         raise InputError(f"a restricted calculation needs spin 0, not {mol.spin}")
     if mol.cart and not exact:
         raise InputError("Cartesian basis functions need exact=True")
-    mf = (RKS if restricted or (restricted is None and not mol.spin) else UKS)(mol, xc=name)
+    kinds = (SymmetricRKS, SymmetricUKS) if mol.symmetry and mol.groupname != "C1" else (RKS, UKS)
+    mf = kinds[bool(mol.spin) if restricted is None else not restricted](mol, xc=name)
     mf.weights, mf.fitting = weights, None if exact else density_fitting(mol, pointwise=True)
     mf.conv_tol, mf.conv_tol_grad = TOLERANCES["learned"]  # the network is only float32
     mf.grids.radi_method = _original_radii
@@ -49,6 +50,14 @@ class _Learned(dft.rks.KohnShamDFT):
     features: np.ndarray  # (11, points), of the last energy that had no potential
     _is_steering = False
     _kept: Quadratures | None = None
+
+    def dump_flags(self, verbose: Any = None) -> Any:
+        """PySCF's would look up the functional in libxc."""
+        super(dft.rks.KohnShamDFT, self).dump_flags(verbose)
+        path = "density-fitted" if self.fitting else "exact"
+        lib.logger.new_logger(self, verbose).info("XC functional = %s, %s", self.xc, path)
+        self.grids.dump_flags(verbose)
+        return self
 
     def get_veff(self, mol: Any = None, dm: Any = None, *_: Any, **__: Any) -> np.ndarray:
         """The Coulomb and exchange-correlation potential, tagged with their energies."""
@@ -88,7 +97,8 @@ class _Learned(dft.rks.KohnShamDFT):
 
     def integration(self, dm: Any, with_potential: bool = True) -> Integration:
         """The features of a density on the grid, from which energy and potential follow."""
-        dm = np.asarray(dm)
+        if (dm := np.asarray(dm)).ndim == 3 and not self.istype("UHF"):
+            raise InputError("a density for each spin needs catflow.dm21(mol, restricted=False)")
         spins = [
             local_orbitals(d) for d in ([dm / 2] if dm.ndim == 2 else self._majority_first(dm))
         ]
@@ -167,3 +177,11 @@ class RKS(_Learned, dft.rks.RKS):
 
 class UKS(_Learned, dft.uks.UKS):
     """Unrestricted."""
+
+
+class SymmetricRKS(_Learned, dft.rks_symm.RKS):
+    """Restricted, with the molecule's point group and `irrep_nelec`."""
+
+
+class SymmetricUKS(_Learned, dft.uks_symm.UKS):
+    """Unrestricted, likewise."""
