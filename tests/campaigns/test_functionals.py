@@ -22,7 +22,7 @@ from catflow.analysis.functionals.benchmark import KCAL_PER_MOL, Benchmark, Outc
 from catflow.cli.launch import submit
 from catflow.core.errors import InputError
 from catflow.dft.molecular import calculation
-from catflow.dft.molecular.functionals import molecule
+from catflow.dft.molecular.functionals import dispersion, molecule
 from catflow.dft.molecular.settings import MolecularSettings
 from catflow.dft.molecular.strategies import ladder
 from catflow.structures.species import Reaction
@@ -66,6 +66,25 @@ def test_a_campaign_gives_pyscfs_energies_and_computes_each_species_once(store, 
     assert "<b>" not in page
     with Path(cli("export")[1].splitlines()[1]).open() as file:
         assert {line["name"] for line in csv.DictReader(file)} == {"<b>", "'=ion", "ion"}
+
+
+def test_a_proton_has_no_energy_and_a_reference_can_be_corrected(store, cli):
+    Path("p.xyz").write_text("1\n1 1\nH 0 0 0\n")
+    for reference in (3136, 313.6):
+        write_reactions(f"name,reaction,reference\nion,h -> p,{reference}\n")
+        code, printed = cli(*RUN, "--set=functional=wB97X", "--name=c")
+    assert code == 0
+    assert store.results.count_documents({}) == 6
+    assert "D3(BJ) has no parameters for WB97X." in printed
+    assert [r["mae"] < 5 for r in records(cli, "c")] == [True] * 9
+    assert cli("report")[0] == 0
+
+
+def test_dispersion_goes_by_the_functional_and_not_by_its_spelling():
+    h2 = catflow.Species("h2", ["H", "H"], [[0, 0, 0], [0, 0, 0.74]])
+    assert dispersion(h2, "PBE1PBE") == dispersion(h2, "PBE0") != dispersion(h2, "PBE")
+    assert dispersion(h2, "PBE,PBE") == dispersion(h2, "PBE") < 0
+    assert dispersion(h2, "DM21") == dispersion(h2, "B3LYP") < 0
 
 
 def test_dm21_runs_in_the_recipe_with_its_heat_maps(store, cli, monkeypatch):
@@ -125,6 +144,10 @@ def test_a_ladder_that_fails_is_a_result_and_a_baseline_that_fails_is_a_failure(
         ("--set=pyscf.basis=def2-QZVX", "species 'h2': PySCF has no basis 'def2-QZVX' for H"),
         ("--set=pyscf.basis=mine.nw", "must be the name of one"),
         ("--set=functional=B3LPY", "unknown functional 'B3LPY'"),
+        ("--set=functional=''", "unknown functional ''"),
+        ("--set=functional=wB97X-D", "without a dispersion correction of its own"),
+        ("--set=functional=b97_3c", "without a dispersion correction of its own"),
+        ("--set=functional=SCANL", "Laplacian"),
         ("--set=baseline=dm21", "cannot be DM21"),
         ("--set=pyscf.strategies=AE", "each of ABCD"),
         ("--set=max_atoms=1", "at least 2"),

@@ -73,6 +73,6 @@ def take_up(store: Store, names: Sequence[str]) -> list[str]:
 
 def _taken(name: str) -> InputError:
     return InputError(
-        f"campaign {name!r} exists with other settings or other structures, or is another user's; "
+        f"campaign {name!r} exists with other settings or other data, or is another user's; "
         "choose another --name, and its results will be reused"
     )

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from catflow.dft.molecular.ladder import Climb
     from catflow.dft.molecular.problem import Orbitals
 
-ALGORITHM_VERSION = 1  # raise it when the same settings start to give another energy
+ALGORITHM_VERSION = 2  # raise it when the same settings start to give another energy
 
 Role = Literal["baseline", "on_baseline", "self_consistent"]
 
@@ -47,9 +47,6 @@ class SpeciesMaker(Maker):
         If a `key` is given, nothing is computed unless the result would have it.
         """
         own, version = Species.from_text(species), require_pyscf()
-        from threadpoolctl import threadpool_limits
-
-        from catflow.dft.molecular.calculation import Calculation
         from catflow.dft.molecular.functionals import dispersion
 
         functional = self.baseline if role == "baseline" else self.functional
@@ -66,14 +63,10 @@ class SpeciesMaker(Maker):
         if document.reason:
             return document
         started, cpu = time.monotonic(), time.process_time()
-        with (
-            threadpool_limits(ranks()),
-            own_folder(own.name, document.key, document.orbitals_hash) as folder,
-        ):
-            calculation = Calculation(own, self.settings)
-            getattr(self, f"_{role}")(calculation, start and _orbitals(start), folder, document)
-            for checkpoint in folder.glob("*.npz"):
-                checkpoint.unlink()
+        if own.electrons:
+            self._compute(own, role, start, document)
+        else:
+            document.status, document.energy, document.baseline_energy = "converged", 0.0, 0.0
         if (correction := dispersion(own, functional)) is not None:
             document.dispersion = correction * Hartree
         times = {"seconds": time.monotonic() - started, "cpu_seconds": time.process_time() - cpu}
@@ -93,6 +86,22 @@ class SpeciesMaker(Maker):
             "on_baseline": digest("on_baseline", other),
             "self_consistent": digest("self_consistent", other, s.ladder, s.strategies),
         }
+
+    def _compute(
+        self, species: Species, role: Role, start: MolecularDoc | None, document: MolecularDoc
+    ) -> None:
+        from threadpoolctl import threadpool_limits
+
+        from catflow.dft.molecular.calculation import Calculation
+
+        with (
+            threadpool_limits(ranks()),
+            own_folder(species.name, document.key, document.orbitals_hash) as folder,
+        ):
+            calculation = Calculation(species, self.settings)
+            getattr(self, f"_{role}")(calculation, start and _orbitals(start), folder, document)
+            for checkpoint in folder.glob("*.npz"):
+                checkpoint.unlink()
 
     def _baseline(
         self, calculation: "Calculation", _: None, folder: Path, document: MolecularDoc

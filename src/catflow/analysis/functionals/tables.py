@@ -138,6 +138,10 @@ def _notes(b: Benchmark) -> Iterator[str]:
     unstable = [outcome.id for outcome in b.species.values() if outcome.stable is False]
     if counts["pending"] or counts["failed"]:
         yield f"of its species, {counts['pending']} are not finished and {counts['failed']} failed."
+    plain = {m.name for m in b.methods()} - {m.name for m in b.methods() if m.dispersion}
+    if plain and counts["done"]:
+        names = sorted({name.partition("@")[0] for name in plain})
+        yield f"D3(BJ) has no parameters for {' or '.join(names)}."
     if unstable:
         yield f"{b.baseline} found no stable state of {', '.join(unstable)}."
     if missed := sum(outcome.converged is False for outcome in b.species.values()):

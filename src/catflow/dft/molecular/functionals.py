@@ -1,7 +1,9 @@
 """From a species and a functional's name to PySCF's objects."""
 
+import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,7 @@ from catflow.dft.molecular.settings import LEARNED
 from catflow.structures.species import Species
 
 LIBXC_NAMES = {"B3LYP": "b3lypg"}  # plain "b3lyp" depends on PySCF's version and configuration
+WITH_DISPERSION = re.compile(r"[-_]D[34]|3C$|WB97X[-_]?D|CF22D|COACH")
 
 
 def molecule(species: Species, basis: str) -> gto.Mole:
@@ -27,7 +30,7 @@ def molecule(species: Species, basis: str) -> gto.Mole:
     except InputError as error:
         raise InputError(f"species {species.name!r}: {error}") from None
     cores = sum(loaded[symbol][1][0] for symbol in species.symbols if loaded[symbol][1])
-    if species.electrons - cores < max(species.unpaired, 1):
+    if species.electrons - cores < max(species.unpaired, bool(cores)):
         raise InputError(f"species {species.name!r}: too few electrons are outside its ECPs")
     mol = gto.M(
         atom=list(zip(species.symbols, species.positions, strict=True)),
@@ -46,13 +49,13 @@ def require_functional(name: str) -> None:
     """Refuse a name that is neither a DM21 variant nor known to libxc."""
     if name in LEARNED:
         return
-    if any(part in name for part in ("-D3", "-D4", "-3C")):
-        raise InputError(f"functional {name}: name it without dispersion; D3(BJ) is added anyway")
-    try:
-        dft.libxc.parse_xc(LIBXC_NAMES.get(name, name))
-    except (KeyError, ValueError, NotImplementedError):
+    if WITH_DISPERSION.search(name):
+        raise InputError(f"functional {name}: name one without a dispersion correction of its own")
+    if not name.strip(",") or not _terms(name):
         common = [code for code in (*dft.libxc.XC_CODES, *dft.libxc.XC_ALIAS) if "_" not in code]
-        raise InputError(unknown("functional", name, [*LEARNED, *common])) from None
+        raise InputError(unknown("functional", name, [*LEARNED, *common]))
+    if dft.libxc.needs_laplacian(name):
+        raise InputError(f"functional {name} needs the density's Laplacian, which PySCF lacks")
 
 
 def mean_field(
@@ -74,13 +77,29 @@ def dispersion(species: Species, functional: str) -> float | None:
     """D3(BJ) in Hartree, or None if the functional has no parameters. DM21 shares B3LYP's."""
     from dftd3.interface import DispersionModel, RationalDampingParam
 
-    try:
-        damping = RationalDampingParam(method="b3lyp" if functional in LEARNED else functional)
-    except RuntimeError:
-        return None
     numbers = np.array([atomic_numbers[symbol] for symbol in species.symbols])
     model = DispersionModel(numbers, np.array(species.positions) / Bohr)
-    return float(model.get_dispersion(damping, grad=False)["energy"])
+    for name in _d3_names("B3LYP" if functional in LEARNED else functional):
+        with suppress(RuntimeError):
+            return float(model.get_dispersion(RationalDampingParam(method=name), False)["energy"])
+    return None
+
+
+@cache
+def _d3_names(functional: str) -> list[str]:
+    """Its own, and those of dftd3's that mean the same to libxc, as PBE0 does for PBE1PBE."""
+    from dftd3.parameters import get_all_damping_params
+
+    if (own := _terms(functional)) == _terms("WB97X"):
+        return []  # what dftd3 has under that name is for ωB97X-V without its VV10
+    return [functional, *(n for n in get_all_damping_params(["bj"]) if _terms(n) == own)]
+
+
+def _terms(functional: str) -> tuple | None:
+    try:
+        return dft.libxc.parse_xc(LIBXC_NAMES.get(functional, functional))
+    except (KeyError, ValueError, IndexError, NotImplementedError):
+        return None
 
 
 @cache

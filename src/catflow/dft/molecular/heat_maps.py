@@ -1,5 +1,6 @@
 """Where in the space of DM21's features a density lies (Zhao, Gould and Vuckovic, equation 2)."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -26,11 +27,6 @@ def heat_maps(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     logarithms = dict(zip(AXES, np.log10(radius**4 * np.abs(sizes) + 1e-30), strict=True))
     shares = weights[kept] * density ** (4 / 3)
     shares /= shares.sum()
-    return np.array(
-        [
-            np.histogram2d(logarithms[x], logarithms[y], BINS, [AXES[x], AXES[y]], weights=shares)[
-                0
-            ]
-            for x, y in PAIRS
-        ]
-    )
+    histogram = partial(np.histogram2d, bins=BINS, weights=shares)
+    maps = [histogram(logarithms[x], logarithms[y], range=[AXES[x], AXES[y]]) for x, y in PAIRS]
+    return np.array([counts for counts, *_ in maps])

@@ -31,9 +31,8 @@ def draft_benchmark(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
         if species.name in needed
     }
     settings = maker.baseline, maker.functional, recipe.self_consistent, asdict(recipe.pyscf)
-    everything = [
-        [asdict(part) for part in parts] for parts in (whole.reactions, whole.species.values())
-    ]
+    # Without coefficients and references, so that those can be corrected.
+    everything = units, [asdict(species) for species in whole.species.values()]
     return Draft(
         study=study,
         recipe=recipe,

@@ -57,7 +57,7 @@ def _species_plots(b: Benchmark, shown: dict[str, Results]) -> Iterator[Plot]:
         traces = {
             functional: [(rung.strategy, rung.energies) for rung in result.rungs]
             for functional, role in ((b.baseline, "baseline"), (b.functional, "self_consistent"))
-            if (result := results.get(role))
+            if (result := results.get(role)) and result.rungs
         }
         if traces:
             yield trace_plot(name, traces)
