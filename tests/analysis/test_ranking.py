@@ -106,6 +106,15 @@ def test_the_next_candidate_replaces_one_that_is_lost_until_the_spares_run_out()
     assert "DFT failed on 1" in ranking.warnings[0]
 
 
+@pytest.mark.parametrize(("energy", "notes"), [(-2, 1), (0, 0)])
+def test_a_note_tells_of_a_lower_dft_minimum_that_was_dropped(energy, notes):
+    first, second, *_ = outcomes = four()
+    compute(first, "top1", -1)
+    compute(second, "bridge1", energy, "surface_changed")
+    (ranking,) = rankings(outcomes, SYMMETRIES, REACTIONS, RULES)
+    assert sum("bridge1 lies lower" in note for note in ranking.warnings) == notes
+
+
 def test_a_later_duplicate_of_a_computed_minimum_costs_no_dft():
     outcomes = four()
     compute(outcomes[0], "top1", -1)

@@ -13,7 +13,7 @@ from catflow.datasets.sources import VASP_STEPS, Source, sources
 from catflow.datasets.trajectories import as_starting_points
 from catflow.structures.checks import defect
 from catflow.structures.clean_slabs import clean_slab
-from catflow.structures.convert import as_given
+from catflow.structures.convert import REFERENCE, as_given
 from catflow.structures.facets import Cut
 from catflow.structures.molecules import Adsorbate, named_adsorbate, own_adsorbate
 from catflow.structures.system import System, structure_label
@@ -92,7 +92,8 @@ def _name(atoms: Atoms) -> str:
 
 def _ends(source: Source) -> list[Atoms]:
     """A file's structures. Of a relaxation or a pair of files, only the last geometry."""
-    source = Source(source.reference or source.path, source.selection)
+    if source.reference:
+        return _ends_of_pair(source, Source(source.reference, source.selection))
     frames = list(stream_atoms(source))
     with naming(source.label):
         systems = [as_given(atoms, str(atoms.info["id"]), source.label) for atoms in frames]
@@ -101,6 +102,22 @@ def _ends(source: Source) -> list[Atoms]:
         return frames
     frames[-1].info["id"] = stem_of(source.path)
     return frames[-1:]
+
+
+def _ends_of_pair(pair: Source, relaxed: Source) -> list[Atoms]:
+    """With the initial file's ids, constraints, tags and moments, which the other may not hold."""
+    starts, ends = _ends(Source(pair.path, pair.selection)), _ends(relaxed)
+    if len(starts) > 1:  # the usual reader pairs them by their ids
+        starts = list(stream_atoms(pair))
+        for atoms in starts:
+            atoms.positions = atoms.arrays.pop(REFERENCE, atoms.positions)
+        return starts
+    (start,), end = starts, ends[-1]
+    if list(start.numbers) != list(end.numbers):
+        raise InputError(f"{relaxed.path} is by name the end of {pair.path}, but has other atoms")
+    start.cell, start.positions = end.cell, end.positions  # a bulk's cell may have relaxed too
+    start.constraints = start.constraints or end.constraints
+    return [start]
 
 
 def _cut(atoms: Atoms, name: str, label: str, cut: Cut) -> Iterator[System]:

@@ -10,6 +10,7 @@ from catflow.structures.system import ADSORBATE, System
 
 MIN_VACUUM = 4.5  # Å between atomic planes; the widest gaps in layered crystals are near 3.5
 ADDED_VACUUM = 15.0  # Å
+FACE_DEPTH = 0.5  # Å: an atom this near to the outermost one is in the same face
 
 
 def open_axes(system: System) -> list[int]:
@@ -50,13 +51,18 @@ def facing(system: System, z: np.ndarray) -> int:
 
     It lies opposite the fixed atoms or, if they do not tell, on the adsorbate's side.
     """
-    is_adsorbate = system.tags == ADSORBATE
-    for atoms, sign in ((system.fixed & ~is_adsorbate, -1), (is_adsorbate, 1)):
-        if atoms.any() and not is_adsorbate.all():
-            offset = z[atoms].mean() - z[~is_adsorbate].mean()
-            if abs(offset) > 0.1:
-                return sign * int(np.sign(offset))
-    return 1
+    host = system.tags != ADSORBATE
+    if not host.any():
+        return 1
+    if (fixed := z[system.fixed & host]).size:
+        below, above = fixed.min() - z[host].min(), z[host].max() - fixed.max()
+        # With a fixed centre the mean would not do: a vacancy pushes it towards the other face.
+        if min(below, above) > FACE_DEPTH:
+            if abs(above - below) > 2 * FACE_DEPTH:
+                return int(np.sign(above - below))
+        elif abs(offset := z[host].mean() - fixed.mean()) > 0.1:
+            return int(np.sign(offset))
+    return -1 if not host.all() and z[~host].mean() < z[host].mean() - 0.1 else 1
 
 
 def standard_rotation(system: System) -> np.ndarray:

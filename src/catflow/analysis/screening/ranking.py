@@ -178,7 +178,7 @@ def _doubts(ranking: Ranking, is_due: bool) -> list[str]:
     if failed := sum(e.fate == "failed" for e in entries if e.ml_rank):
         doubts.append(f"DFT failed on {failed} of its best candidates, which may lie lower")
     dropped = [e for e in entries if e.fate == "anomalous" and "dissociated" not in (e.note or "")]
-    if lower := [e for e in dropped if (e.ml_relative_energy or 0) < -SAME_ENERGY]:
+    if lower := [e for e in dropped if _above(e, best) < -SAME_ENERGY]:
         doubts.append(
             f"{lower[0].placement} lies lower but was dropped as {lower[0].note}; "
             "screen.allow would keep it"
@@ -188,6 +188,13 @@ def _doubts(ranking: Ranking, is_due: bool) -> list[str]:
     if is_last and any(entry.fate == "candidate" for entry in entries):
         doubts.append("DFT preferred the last candidate that it was given: raise screen.top_k")
     return doubts
+
+
+def _above(entry: Entry, best: Entry) -> float:
+    """By DFT if both have had it, else by the potential."""
+    if entry.dft_energy is None or best.dft_energy is None:
+        return entry.ml_relative_energy or 0
+    return entry.dft_energy - best.dft_energy
 
 
 def _is_tied(entry: Entry, best: Entry) -> bool:
