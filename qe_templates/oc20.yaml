@@ -2,7 +2,8 @@
 input_dft: rpbe
 ecutwfc: null       # the highest that SSSP recommends among the structure's elements
 ecutrho: null       # likewise; if only ecutwfc is given, SSSP's ratio is kept
-kpoint_length: 40   # Å: round(40 / largest component of a lattice vector) points along it
+kpoint_length: 40   # Å: round(40 / L) points along a lattice vector
+kpoint_rule: oc20   # L is its largest component; with `reciprocal`, the spacing of its planes
 smearing: mv
 degauss: 0.0147     # Ry, which is 0.2 eV
 spin: false         # true, or auto: for molecules, V, Cr, Mn, Fe, Co, Ni and open-shell adsorbates

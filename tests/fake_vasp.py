@@ -5,8 +5,8 @@
 FAKE_VASP         What each start in a folder does, as in `scf,crash`. Later starts succeed, unless
                   the list ends in `...`, which repeats the last. See MESSAGES and `main`.
 FAKE_VASP_ONLY    FAKE_VASP holds only in folders whose path has this text.
-FAKE_VASP_EXPECT  JSON of the INCAR tags, and `kpoint_length`, that should differ from OC20's.
-                  One that is null may have any value.
+FAKE_VASP_EXPECT  JSON of the INCAR tags, `kpoint_length` and `kpoint_rule` that should differ from
+                  OC20's. One that is null may have any value.
 
 Each start adds a line to `starts.jsonl` in its folder; `starts(folder)` reads them.
 """
@@ -193,7 +193,9 @@ def _stop(mode):
 def _check(atoms, species, tags, titles, style, mesh):
     expected = OC20 | json.loads(os.environ.get("FAKE_VASP_EXPECT", "{}"))
     length = expected.pop("kpoint_length")
-    by_formula = [max(1, round(length / abs(vector).max())) for vector in atoms.cell]
+    is_oc20 = expected.pop("kpoint_rule", "oc20") == "oc20"
+    inverse = 1 / abs(atoms.cell[:]).max(axis=1) if is_oc20 else atoms.cell.reciprocal().lengths()
+    by_formula = [max(1, round(length * size)) for size in inverse]
     rules = {
         f"{name} is {value}": value in (None, tags.get(name)) for name, value in expected.items()
     }
@@ -202,7 +204,9 @@ def _check(atoms, species, tags, titles, style, mesh):
         "each element comes once": len(set(species)) == len(species),
         "the cell is right-handed": atoms.cell.handedness == 1,
         "the mesh is Monkhorst-Pack": style.startswith("M"),
-        "the mesh is OC20's": all(n in (1, m) for n, m in zip(mesh, by_formula, strict=True)),
+        "the mesh follows the rule": all(
+            n in (1, m) for n, m in zip(mesh, by_formula, strict=True)
+        ),
         "a relaxation stops on forces": tags["NSW"] == 0 or tags["EDIFFG"] < 0,
         "the WAVECAR is whole": not Path("WAVECAR").exists()
         or Path("WAVECAR").read_text() == "orbitals",

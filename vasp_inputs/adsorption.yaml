@@ -7,5 +7,6 @@ incar:
   SIGMA: 0.1
   EDIFF: 1.0e-5
   NELM: 200        # a dipole correction and spin both slow the SCF down
+kpoint_rule: reciprocal
 spin: auto
 dipole: true

@@ -13,7 +13,8 @@ incar:
   EDIFF: 1.0e-4
   IBRION: 2
 single_point_nelm: 300   # NELM of a single point, unless `incar` sets it
-kpoint_length: 40        # Å: round(40 / largest component of a lattice vector) points along it
+kpoint_length: 40        # Å: round(40 / L) points along a lattice vector
+kpoint_rule: oc20        # L is its largest component; with `reciprocal`, the spacing of its planes
 spin: false              # true, or auto: as for pw.x
 dipole: false
 potcar_functional: PBE_54

@@ -55,7 +55,7 @@ def test_a_campaign_computes_each_key_once(store, cli):
 
     with pytest.raises(InputError, match="exists with other settings"):
         cli(*RUN, "--name=$where", "--set=relax.max_steps=0")
-    with pytest.raises(InputError, match="other data"):
+    with pytest.raises(InputError, match="can only grow, and this command leaves out its s1"):
         cli(*RUN, "--name=$where", "--id=s0")
     assert cli(*RUN, "--set=relax.max_steps=0")[0] == 0
     assert pw_runs() == 6  # the references are reused

@@ -42,7 +42,7 @@ def cluster(projects, store, cli):
 
 
 def send(engine, *settings, name="c"):
-    options = {"dataset": "tiny.extxyz", "potential": "model.py:make", "name": name}
+    options = {"dataset": ["tiny.extxyz"], "potential": "model.py:make", "name": name}
     submit("relax_and_validate", engine=engine, assignments=[*SETTINGS, *settings], **options)
 
 

@@ -100,7 +100,7 @@ def test_it_runs_on_the_engines_with_a_queue(projects, store, cli, engine):
     write_reactions(TABLE)
     cli("cluster", "init", "--scheduler=shell", "--poll-seconds=1")
     settings = [*SETTINGS, "self_consistent=false"]
-    submit("benchmark_functionals", dataset="h2.xyz", assignments=settings, engine=engine)
+    submit("benchmark_functionals", dataset=["h2.xyz"], assignments=settings, engine=engine)
     with Runner(engine):
         assert cli("advance", "--watch")[0] == 0
     (species,) = records(cli)

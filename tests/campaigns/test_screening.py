@@ -41,7 +41,7 @@ NAME = "<b>=Cu $x$"
 @pytest.fixture
 def vasp(tmp_path, monkeypatch):
     fake_vasp.use(tmp_path / "vasp", monkeypatch)
-    preset = {"ENCUT": 450, "PREC": "Accurate", "LASPH": True}
+    preset = {"ENCUT": 450, "PREC": "Accurate", "LASPH": True, "kpoint_rule": "reciprocal"}
     differing = dict.fromkeys(["ISMEAR", "SIGMA", "LDIPOL"])  # between a slab and a molecule
     monkeypatch.setenv("FAKE_VASP_EXPECT", json.dumps(preset | differing))
 
@@ -89,7 +89,15 @@ def test_a_failed_candidate_is_replaced_and_references_are_computed_once(
         len(list(csv.DictReader(Path("out/c.csv").read_text().splitlines()))) == best["placements"]
     )
     page = Path(cli("report", "c")[1].strip()).read_text()
+    assert ("1×18×18 k-points, without spin" in page, "cut.thickness" in page) == (True, False)
     assert (page.count("<img"), "<b>" in page, "//" in re.sub('"data:.*?"', "", page)) == (2, 0, 0)
+
+
+def test_the_plan_names_the_atom_that_binds_and_takes_one_data_set(slab, cli):
+    ase.build.molecule("CO").write("mine.xyz")
+    assert "*mine by O (atom 0)" in cli(*SCREEN, "--adsorbate=mine.xyz", "--dry-run")[1]
+    with pytest.raises(InputError, match="--dataset takes one value"):
+        cli(*SCREEN, "--dataset=other.extxyz")
 
 
 def work_off(cli, engine):
@@ -110,7 +118,7 @@ def test_the_queues_finish_a_screening_in_rounds(vasp, slab, projects, store, cl
         cli(*SCREEN, *STAND_IN, "--set=relax.max_steps=0", "--set=validate.continuation=none")
     cli("cluster", "init", "--scheduler=shell", "--poll-seconds=1")
     settings = [option.removeprefix("--set=") for option in (*FEW[1:], *STAND_IN)]
-    options = {"dataset": "slab.extxyz", "adsorbates": ["H"], "potential": EMT, "name": "c"}
+    options = {"dataset": ["slab.extxyz"], "adsorbates": ["H"], "potential": EMT, "name": "c"}
     submit("screen_adsorption", engine=engine, assignments=settings, **options)
     assert "provisional" in cli("table", "c")[1]
     assert work_off(cli, engine)[0] == 0

@@ -8,12 +8,17 @@ from ase.calculators.emt import EMT
 from ase.constraints import FixAtoms
 from ase.optimize import BFGS
 from ase.spacegroup import crystal
+from pymatgen.io.ase import AseAtomsAdaptor
 from support import ase_slab
 
 from catflow.core.errors import InputError
 from catflow.datasets.surfaces import as_adsorbates, as_slabs, read_slabs
+from catflow.dft.vasp.settings import vasp_settings
+from catflow.flows.packing import pack, unpack
+from catflow.structures.anomalies import find_anomalies
 from catflow.structures.facets import Cut, miller_indices
 from catflow.structures.geometry import pairs_within
+from catflow.structures.placements import Surface
 from catflow.structures.surface import slab_axis
 from catflow.structures.system import ADSORBATE
 
@@ -136,3 +141,47 @@ def test_a_bulk_that_was_relaxed_is_cut_from_its_last_geometry(tmp_path, name):
     ase.io.write("run/CHGCAR", first, format="vasp")
     (slab,) = read_slabs(name, Cut(["100"]))
     assert np.linalg.norm(pairs_within(slab, 3)[2], axis=1) == pytest.approx(3.7 / 2**0.5)
+
+
+@pytest.mark.parametrize("size", [(2, 2, 5), (3, 3, 7)])
+def test_a_vacancy_does_not_send_adsorbates_under_a_slab_whose_centre_is_fixed(size):
+    atoms = ase.build.fcc111("Pt", size, vacuum=8)
+    atoms.constraints = FixAtoms(mask=atoms.get_tags() == (size[2] + 1) // 2)
+    del atoms[-1]
+    surface = Surface(*as_slabs([atoms]))
+    for _, adslab in surface.placements(*as_adsorbates(["H"]), 0, 0):
+        assert adslab.positions[-1, 2] > atoms.positions[:, 2].mean()
+
+
+def test_no_placement_starts_intercalated_where_an_exposed_layer_is_fixed():
+    atoms = ase.build.fcc110("Cu", (2, 2, 4), vacuum=8)
+    atoms.constraints = FixAtoms(mask=atoms.get_tags() > 1)
+    for _, adslab in Surface(*as_slabs([atoms])).placements(*as_adsorbates(["O"]), 0, 0):
+        assert (find_anomalies(adslab, adslab), adslab.fixed.sum()) == ((), 12)
+
+
+def test_a_relaxed_file_gives_the_geometry_and_its_initial_one_the_constraints():
+    atoms = ase.build.fcc111("Pt", (2, 2, 4), vacuum=8, periodic=True)
+    atoms.constraints = FixAtoms(mask=atoms.get_tags() < 3)  # it faces down
+    atoms.write("slab.vasp")
+    atoms.positions[0, 2] += 0.1
+    atoms.write("slab_relaxed.cif")
+    (slab,) = read_slabs(".", Cut())
+    assert (slab.id, slab.fixed.tolist()) == ("slab", [False] * 8 + [True] * 8)
+    assert slab.positions[:, 2] == pytest.approx(atoms.positions[:, 2])
+
+
+def test_opposed_moments_reach_every_adslab_and_are_not_lost_in_a_cut():
+    bulk = ase.build.bulk("NiO", "rocksalt", a=4.2, cubic=True)
+    bulk.set_initial_magnetic_moments([2, 0.1, -2, 0.1, -2, -0.1, 2, 0])
+    atoms = bulk.repeat((1, 1, 2))
+    atoms.center(8, axis=2)
+    ase.io.write("bulk.extxyz", bulk)
+    AseAtomsAdaptor.get_structure(atoms).to("slab.json")
+    surface = Surface(*read_slabs("slab.json", Cut()))
+    _, adslab = next(surface.placements(*as_adsorbates(["H"]), 0, 0))
+    assert unpack(pack(adslab)).spins.tolist() == [1, 0, -1, 0, -1, 0, 1, 0] * 2 + [1]
+    magmom = vasp_settings("adsorption").plan(adslab).incar["MAGMOM"]
+    assert magmom == "1*2 2*-2 2*2 2*-2 1*2 8*0 1*1"
+    with pytest.raises(InputError, match="would lose its opposed magnetic moments"):
+        read_slabs("bulk.extxyz", Cut(["100"]))

@@ -146,6 +146,27 @@ def test_automatic_spin_goes_to_molecules_magnets_and_radicals(atoms, has_spin):
     assert bool(auto.magnetisation) == (auto.hamiltonian != plain.hamiltonian) == has_spin
 
 
+def test_opposed_moments_give_an_antiferromagnet():
+    energies = []
+    for name, moments in {"parallel": [1, 1], "opposed": [1, -1]}.items():
+        atoms = Atoms("H2", [(0, 0, 0), (0, 0, 2)], magmoms=moments, cell=(4, 4, 6), tags=[2, 2])
+        atoms.pbc = True
+        system = from_atoms(atoms)
+        calculation = qe_settings(**CHEAP_QE | {"spin": True, "degauss": 0.005}).plan(system)
+        energies.append(calculation.relax(system, Path(name), 100, 1).energy)
+        log = Path(name, "pw.out").read_text()
+    *_, total, absolute = re.findall(r"(?:total|absolute) magnetization += +(\S+)", log)
+    assert (float(total), float(absolute) > 1) == (0, True)
+    assert energies[1] < energies[0] - 0.05
+
+
+def test_the_adsorption_presets_mesh_does_not_depend_on_how_a_slab_is_turned():
+    atoms = fcc111("Pt", (2, 2, 3), vacuum=6)
+    for _ in range(4):
+        assert qe_settings("adsorption").plan(from_atoms(atoms)).mesh == (8, 8, 1)
+        atoms.rotate(22, "z", rotate_cell=True)
+
+
 def test_spin_lowers_the_energy_of_a_hydrogen_atom():
     system = from_atoms(Atoms("H", cell=(4, 4, 4), pbc=True, tags=[2]))
     plans = (qe_settings(**CHEAP_QE, spin=spin).plan(system) for spin in (False, True))

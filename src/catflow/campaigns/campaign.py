@@ -27,8 +27,15 @@ def choose_name(store: Store, draft: Draft, is_users: bool) -> str:
     existing = store.campaigns.find_one({"_id": name})
     members = {member["id"] for member in store.members.find({"campaign": name}, ["id"])}
     selection = [member.id for member in draft.members.values()]
-    if not existing or (existing["identity"] == draft.identity and members <= set(selection)):
+    is_alike = existing and existing["identity"] == draft.identity
+    left_out = sorted(members - set(selection))
+    if not existing or (is_alike and not left_out):
         return name
+    if is_users and is_alike:
+        raise InputError(
+            f"campaign {name!r} can only grow, and this command leaves out its {left_out[0]}; "
+            "ask for all that it has too, or choose another --name"
+        )
     if is_users:
         raise _taken(name)
     return f"{name}-{digest(draft.identity, selection)[:6]}"

@@ -14,6 +14,7 @@ from catflow.cli.options import (
     RecipeName,
     RetryFailed,
 )
+from catflow.core.errors import InputError
 
 
 def _command(title: str, summary: str, default_engine: Any, waits: bool) -> Callable[..., None]:
@@ -22,7 +23,7 @@ def _command(title: str, summary: str, default_engine: Any, waits: bool) -> Call
     def command(
         recipe: RecipeName,
         dataset: Annotated[
-            str | None, Option(help="A data set's name, a file or a folder.")
+            list[str] | None, Option(help="One data set's name, file, folder or pattern.")
         ] = None,
         name: Annotated[str | None, Option(help="The campaign's name.")] = None,
         ids: Annotated[
@@ -55,8 +56,10 @@ def _command(title: str, summary: str, default_engine: Any, waits: bool) -> Call
     ) -> None:
         from catflow.core.config import parse_changes, read_recipe
 
+        if dataset and len(dataset) > 1:
+            raise InputError("--dataset takes one value: give a folder, or a pattern in quotes")
         relax = {"relax.potential": potential, "relax.easy": easy, "relax.protocol": protocol}
-        selection = {"dataset": dataset, "ids": ids, "sample": sample, "seed": seed}
+        selection = {"dataset": dataset and dataset[0], "ids": ids, "sample": sample, "seed": seed}
         selection |= {"adsorbates": adsorbates, "cut.miller": miller}
         changes = parse_changes(
             assignments, name=name, precision=precision, budget=budget, **selection, **relax

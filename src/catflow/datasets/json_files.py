@@ -55,6 +55,9 @@ def _atoms(entry: Any) -> Atoms:
     atoms = AseAtomsAdaptor.get_atoms(structure, msonable=False)
     named = [TAGS.get(site.get("surface_properties", ""), 0) for site in properties]
     atoms.set_tags([site.get("tags") or tag for site, tag in zip(properties, named, strict=True)])
+    moments = [site.get("magmom") or 0 for site in properties]
+    if any(moments) and all(isinstance(moment, int | float) for moment in moments):
+        atoms.set_initial_magnetic_moments(moments)
     if any(flags) and not atoms.constraints:
         atoms.info[ALL_FREE] = True
     return atoms

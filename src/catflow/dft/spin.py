@@ -20,4 +20,5 @@ def has_spin(setting: bool | str, system: System, is_molecule: bool) -> bool:
         return bool(setting)
     adsorbate = Symbols(system.numbers[system.tags == ADSORBATE]).get_chemical_formula()
     is_magnetic = any(chemical_symbols[number] in MOMENTS for number in np.unique(system.numbers))
+    is_magnetic |= system.spins is not None
     return is_molecule or is_magnetic or adsorbate in OPEN_SHELL_ADSORBATES

@@ -9,6 +9,13 @@ SMEARING = ("ISMEAR", "SIGMA")
 PER_STRUCTURE = ("ISPIN", "MAGMOM", "LDIPOL", "IDIPOL", "DIPOL")  # they follow from spin and dipole
 
 
+def as_run(parameters: Mapping[str, Any]) -> str:
+    """What `kpoint_length` and `spin: auto` came to in one calculation."""
+    has_spin = "starting_magnetization" in parameters or "MAGMOM" in parameters.get("incar", ())
+    mesh = "×".join(map(str, parameters["mesh"]))
+    return f"{mesh} k-points, {'with' if has_spin else 'without'} spin"
+
+
 def theory_of(parameters: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """From the `parameters` of either code's calculation.
 

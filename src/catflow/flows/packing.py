@@ -36,6 +36,8 @@ def pack(system: System) -> Packed:
         "geometries": single if np.array_equal(single, geometries) else geometries,
         "lattice": np.vstack([system.cell, system.pbc]),
     }
+    if system.spins is not None:
+        arrays["spins"] = system.spins.astype(np.int8)
     return pack_arrays(arrays)
 
 
@@ -53,4 +55,5 @@ def unpack(text: Packed) -> System:
         tags=tags,
         fixed=fixed.astype(bool),
         reference=reference[0] if reference else None,
+        spins=arrays["spins"].astype(int) if "spins" in arrays else None,
     )

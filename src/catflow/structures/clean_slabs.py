@@ -58,7 +58,8 @@ def _tags(system: System, untagged: System) -> np.ndarray:
             formula = Symbols(system.numbers[carried]).get_chemical_formula()
             raise InputError(
                 f"it already carries the adsorbate {formula}; remove that or, to keep it as part "
-                "of the surface, tag the slab's deep atoms 0 and all others 1"
+                "of the surface, tag the slab's deep atoms 0 and all others 1, with ASE's "
+                "`set_tags`, and save it as .extxyz"
             )
     # With every element passing for a metal, no atom is taken for an adsorbate.
     metals = FIRST_LANTHANIDE + np.unique(system.numbers, return_inverse=True)[1]

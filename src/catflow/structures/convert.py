@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 REFERENCE = "pos_relaxed"  # the per-atom array that holds a reference geometry, named as in OC20
 ALL_FREE = "all_free"  # in `info`, since files cannot hold an empty constraint
+INDUCED = 0.2  # of the largest moment: smaller ones follow from their neighbours
 
 
 def from_atoms(atoms: Atoms, name: str = "0", source: str = "") -> System:
@@ -84,6 +85,7 @@ def as_given(atoms: Atoms, name: str, source: str) -> System:
         reference=None if reference is None else np.array(reference, float),
         energy=energy,
         forces=stored.get("forces"),
+        spins=_spins(atoms),
         source=source,
     )
 
@@ -114,6 +116,16 @@ def to_atoms(system: System, original: Atoms | None = None) -> Atoms:
     if labels:
         atoms.calc = SinglePointCalculator(atoms, **labels)
     return atoms
+
+
+def _spins(atoms: Atoms) -> np.ndarray | None:
+    """Only the signs are taken: pw.x's files have shares of the valence, and others have μB."""
+    if not atoms.has("initial_magmoms") or not len(atoms):
+        return None
+    vectors = atoms.get_initial_magnetic_moments().reshape(len(atoms), -1)
+    along = vectors @ vectors[np.linalg.norm(vectors, axis=1).argmax()]
+    signs = np.where(np.abs(along) > INDUCED * along.max(), np.sign(along), 0).astype(int)
+    return signs if (signs < 0).any() else None
 
 
 def _fixed_mask(atoms: Atoms) -> np.ndarray:

@@ -44,6 +44,8 @@ class Cut:
         """Each chosen termination of each facet, facing +z."""
         if open_axes(bulk):
             raise InputError("it has vacuum, so it is no bulk; leave out the Miller indices")
+        if bulk.spins is not None:
+            raise InputError("a cut would lose its opposed magnetic moments; give slabs with them")
         for miller in dict.fromkeys(map(miller_indices, self.miller)):
             facet, found = "".join(map(str, miller)), _terminations(bulk, miller, self.thickness)
             for number in dict.fromkeys(self.terminations) or range(1, len(found) + 1):
@@ -53,7 +55,7 @@ class Cut:
                 yield self._finished(found[number - 1], name, bulk.source)
 
     def _finished(self, slab: Atoms, name: str, source: str) -> System:
-        """In a compact cell with a along x, for which OC20's k-point formula is meant."""
+        """In a compact cell with a along x."""
         a, b = reduced_cell(slab.cell[:], IN_PLANE)[:2]
         z = slab.positions[:, 2]
         slab.cell = [a, b * np.sign(np.cross(a, b)[2]), (0, 0, np.ptp(z) + self.vacuum)]

@@ -12,11 +12,11 @@ from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.structures.geometry import reduced_cell
 from catflow.structures.molecules import Adsorbate
-from catflow.structures.sites import Site, find_sites
+from catflow.structures.sites import Site, exposed_atoms, find_sites
 from catflow.structures.slabs import IN_PLANE, lowered
 from catflow.structures.surface import heights, periodic_box, slab_axis, standard_rotation
 from catflow.structures.symmetry import SurfaceSymmetry, surface_symmetry
-from catflow.structures.system import ADSORBATE, System
+from catflow.structures.system import ADSORBATE, SURFACE, System
 
 SAME_SITE = 0.25  # Å
 BOND_GAP, OTHER_GAP = 0.1, 0.6  # Å beyond the covalent radii, for the binding atom and the others
@@ -112,10 +112,16 @@ class Surface:
         return replace(
             slab.at(np.vstack([slab.positions, positions.round(6)])),
             numbers=np.append(slab.numbers, molecule.numbers),
-            tags=np.append(slab.tags, molecule.get_tags()),
+            tags=np.append(self._tags, molecule.get_tags()),
             fixed=np.append(slab.fixed, np.zeros(len(molecule), bool)),
+            spins=None if slab.spins is None else np.append(slab.spins, [1] * len(molecule)),
             reference=None,
         )
+
+    @cached_property
+    def _tags(self) -> np.ndarray:
+        """To bind an exposed atom is no intercalation, even if that atom is fixed."""
+        return np.where(exposed_atoms(self._upright), SURFACE, self.slab.tags)
 
     @cached_property
     def _frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -152,7 +158,7 @@ class Surface:
 def slab_of(adslab: System) -> System:
     """The slab that the adsorbate was placed on."""
     own = adslab.tags != ADSORBATE
-    arrays = ("numbers", "positions", "tags", "fixed")
+    arrays = ["numbers", "positions", "tags", "fixed"] + ["spins"] * (adslab.spins is not None)
     return replace(adslab, **{name: getattr(adslab, name)[own] for name in arrays})
 
 

@@ -36,6 +36,7 @@ class System:
     reference: np.ndarray | None = None  # (n, 3), the DFT-relaxed positions
     energy: Energy | None = None  # at `positions`
     forces: np.ndarray | None = None  # (n, 3) in eV/Å, at `positions`
+    spins: np.ndarray | None = None  # (n,) +1, -1 or 0, only if some magnetic moments are opposed
     source: str = ""  # the file that it was read from
 
     def __len__(self) -> int:

@@ -28,6 +28,7 @@ class Calculation:
     pseudopotentials: dict[str, Pseudopotential]
     magnetisation: dict[str, float] = field(default_factory=dict)  # at the start; empty if no spin
     dipole: DipoleLayer | None = None
+    spins: list[int] | None = None  # the sign of each atom's magnetisation, if not all are up
 
     @property
     def kpoints(self) -> int:
@@ -42,6 +43,8 @@ class Calculation:
         basis = {**cutoffs, "mesh": list(self.mesh), "pseudopotentials": checksums}
         if self.magnetisation:  # it decides which magnetic state the SCF finds
             basis["starting_magnetization"] = self.magnetisation
+        if self.spins:
+            basis["spins"] = self.spins
         if self.dipole:
             basis["dipole_layer"] = self.dipole._asdict()
         return basis

@@ -28,15 +28,16 @@ def plan_calculation(system: System, settings: QESettings) -> Calculation:
     if ecutrho < 4 * ecutwfc:
         raise InputError(f"{system.label}: ecutrho {ecutrho:g} is under 4 × ecutwfc {ecutwfc:g}")
     cell, vacuum_axes = periodic_box(system), open_axes(system)
-    mesh = kpoint_mesh(cell, vacuum_axes, settings.kpoint_length)
+    mesh = kpoint_mesh(cell, vacuum_axes, settings.kpoint_length, settings.kpoint_rule)
     if np.linalg.det(cell) < 0:  # OC20 makes a cell right-handed by swapping a and b
         cell, mesh = cell[[1, 0, 2]], (mesh[1], mesh[0], mesh[2])
         vacuum_axes = [(1, 0, 2)[axis] for axis in vacuum_axes]
     spin = has_spin(settings.spin, system, len(vacuum_axes) == 3)
-    magnetisation = starting_magnetisation(rows) if spin else {}
+    magnetisation = starting_magnetisation(rows, system.spins is not None) if spin else {}
     has_dipole = settings.dipole and len(vacuum_axes) == 1
     dipole = place_dipole(system, cell, vacuum_axes[0]) if has_dipole else None
-    return Calculation(settings, cell, mesh, ecutwfc, ecutrho, rows, magnetisation, dipole)
+    signs = system.spins.tolist() if spin and system.spins is not None else None
+    return Calculation(settings, cell, mesh, ecutwfc, ecutrho, rows, magnetisation, dipole, signs)
 
 
 def write_input(
@@ -54,7 +55,8 @@ def write_input(
     values = keywords(calculation)
     if calculation.magnetisation:
         shares = [calculation.magnetisation[symbol] for symbol in atoms.symbols]
-        atoms.set_initial_magnetic_moments(shares)
+        # ASE gives the atoms of each sign a species of their own.
+        atoms.set_initial_magnetic_moments(np.multiply(shares, calculation.spins or 1))
         values |= {"nspin": 2, "nbnd": _bands_with_spin(list(atoms.symbols), calculation)}
     if pseudo_dir:
         values["pseudo_dir"] = str(pseudo_dir)

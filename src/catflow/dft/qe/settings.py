@@ -27,6 +27,7 @@ class QESettings:
     ecutwfc: float | None
     ecutrho: float | None
     kpoint_length: float
+    kpoint_rule: Literal["oc20", "reciprocal"]
     smearing: Literal["mv", "mp", "gauss", "fd"]
     degauss: float
     spin: bool | Literal["auto"]

@@ -1,8 +1,9 @@
 """What has been chosen for one structure, and the runs that can be made with it."""
 
 import math
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -79,25 +80,31 @@ class Calculation:
 def plan_calculation(system: System, settings: VaspSettings) -> Calculation:
     """Choose the cell, mesh, tags and POTCARs for a system."""
     box, vacuum_axes = periodic_box(system), open_axes(system)
-    mesh = kpoint_mesh(box, vacuum_axes, settings.kpoint_length)
+    mesh = kpoint_mesh(box, vacuum_axes, settings.kpoint_length, settings.kpoint_rule)
     axes = [1, 0, 2] if np.linalg.det(box) < 0 else [0, 1, 2]  # VASP needs a right-handed cell
-    counts = Counter(chemical_symbols[number] for number in system.numbers.tolist())
+    elements = dict.fromkeys(chemical_symbols[number] for number in system.numbers)
     incar = settings.incar | {"ISIF": 0, "ISPIN": 1}
     if has_spin(settings.spin, system, len(vacuum_axes) == 3):
-        incar |= _spin_tags(counts)
+        incar |= _spin_tags(system, elements)
     if settings.dipole:
         incar |= _dipole_tags(system, box, axes)
-    potcars = {element: settings.potcar(element) for element in counts}
+    potcars = {element: settings.potcar(element) for element in elements}
     return Calculation(settings, box[axes], tuple(mesh[axis] for axis in axes), incar, potcars)
 
 
-def _spin_tags(counts: Counter[str]) -> Tags:
+def poscar_order(system: System, elements: Iterable[str]) -> np.ndarray:
+    """The system's atom (n,) on each line of POSCAR, where an element's atoms stand together."""
+    numbers = [atomic_numbers[element] for element in elements]
+    return np.argsort([numbers.index(number) for number in system.numbers], kind="stable")
+
+
+def _spin_tags(system: System, elements: Iterable[str]) -> Tags:
     """Each atom starts with the free atom's moment: an SCF loses a moment more easily than not."""
-    moments = (
-        f"{count}*{ground_state_magnetic_moments[atomic_numbers[element]]:g}"
-        for element, count in counts.items()
-    )
-    return {"ISPIN": 2, "MAGMOM": " ".join(moments)}
+    moments = ground_state_magnetic_moments[system.numbers]
+    if system.spins is not None:  # a closed shell such as Pd's would otherwise lose its sign
+        moments = np.maximum(moments, 1) * system.spins
+    runs = groupby((system.numbers[atom], moments[atom]) for atom in poscar_order(system, elements))
+    return {"ISPIN": 2, "MAGMOM": " ".join(f"{len(list(run))}*{m:g}" for (_, m), run in runs)}
 
 
 def _dipole_tags(system: System, box: np.ndarray, axes: list[int]) -> Tags:

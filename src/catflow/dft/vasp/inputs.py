@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-import numpy as np
 from ase import Atoms
 from ase.constraints import FixAtoms
-from ase.data import atomic_numbers
 
 from catflow.core.errors import require_positive
-from catflow.dft.vasp.calculation import Calculation
+from catflow.dft.vasp.calculation import Calculation, poscar_order
 from catflow.dft.vasp.tags import Tags, incar_text
 from catflow.structures.system import System
 
@@ -24,12 +22,6 @@ class Relaxation:
 
     def __post_init__(self) -> None:
         require_positive(self, "fmax", "max_steps")
-
-
-def poscar_order(system: System, calculation: Calculation) -> np.ndarray:
-    """The system's atom (n,) on each line of POSCAR, where an element's atoms stand together."""
-    numbers = [atomic_numbers[element] for element in calculation.potcars]
-    return np.argsort([numbers.index(number) for number in system.numbers], kind="stable")
 
 
 def incar_tags(calculation: Calculation, relaxation: Relaxation | None) -> Tags:
@@ -64,7 +56,7 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
 def _poscar(system: System, calculation: Calculation) -> str:
     from ase.io.vasp import write_vasp
 
-    order = poscar_order(system, calculation)
+    order = poscar_order(system, calculation.potcars)
     atoms = Atoms(system.numbers[order], system.positions[order], cell=calculation.cell, pbc=True)
     if system.fixed.any():
         atoms.set_constraint(FixAtoms(mask=system.fixed[order]))

@@ -10,8 +10,8 @@ from catflow.core.allocation import kpoint_pools, launcher, ranks
 from catflow.core.hashing import digest
 from catflow.core.paths import replacing
 from catflow.dft.interface import Correction, DFTError, DFTResult
-from catflow.dft.vasp.calculation import Calculation
-from catflow.dft.vasp.inputs import Relaxation, input_files, poscar_order
+from catflow.dft.vasp.calculation import Calculation, poscar_order
+from catflow.dft.vasp.inputs import Relaxation, input_files
 from catflow.dft.vasp.outputs import Run, departures, read_run
 from catflow.dft.vasp.tags import Tags
 from catflow.structures.geometry import displacement, max_force
@@ -153,7 +153,7 @@ class Progress:
         return displacement(start, self._in_input_order(positions))
 
     def _in_input_order(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.argsort(poscar_order(self.system, self.calculation))]
+        return rows[np.argsort(poscar_order(self.system, self.calculation.potcars))]
 
     def _remove(self, *names: str) -> None:
         for name in names:

@@ -26,6 +26,7 @@ class VaspSettings:
     incar: Tags
     single_point_nelm: int
     kpoint_length: float
+    kpoint_rule: Literal["oc20", "reciprocal"]
     spin: bool | Literal["auto"]
     dipole: bool
     potcar_functional: Literal["PBE", "PBE_52", "PBE_54", "PBE_64"]

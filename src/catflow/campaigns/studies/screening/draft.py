@@ -49,6 +49,7 @@ def draft_screening(study: Study, recipe: Recipe, recipe_name: str) -> Draft:
         about={
             "slabs": [_description(slab) for slab in slabs],
             "reactions": list(maker.reactions(adsorbates).items()),  # a name may be no key
+            "binding": [_binding(adsorbate) for adsorbate in adsorbates if adsorbate.is_own],
             "method": _method(recipe),
         },
     )
@@ -77,7 +78,7 @@ def _identity(
 ) -> str:
     """A campaign can grow by adsorbates of the library, random sites and candidates."""
     dft = recipe.dft and (asdict(recipe.dft), recipe.validate.continuation, recipe.validate.fmax)
-    content = [(slab.id, slab.geometry_hash, slab.tags, slab.fixed) for slab in slabs]
+    content = [(slab.id, slab.geometry_hash, slab.tags, slab.fixed, slab.spins) for slab in slabs]
     own = {a.name: a.checksum for a in adsorbates if a.is_own}
     return digest(maker.relax_maker.fingerprint, dft, asdict(recipe.gas), recipe.seed, content, own)
 
@@ -91,7 +92,13 @@ def _description(slab: System) -> str:
         Symbols(numbers).get_chemical_formula()
         for numbers in (slab.numbers, slab.numbers[z > z.max() - TOP_LAYER])
     )
-    return f"{slab.id}: {whole}, with {top} on top and {slab.fixed.sum()} atoms fixed"
+    spins = "" if slab.spins is None else f"; {(slab.spins < 0).sum()} moments start opposed"
+    return f"{slab.id}: {whole}, with {top} on top and {slab.fixed.sum()} atoms fixed{spins}"
+
+
+def _binding(adsorbate: Adsorbate) -> str:
+    atoms = (f"{adsorbate.atoms.symbols[atom]} (atom {atom})" for atom in adsorbate.binding)
+    return f"{adsorbate.name} by {' or '.join(atoms)}"
 
 
 def _method(recipe: Recipe) -> str:

@@ -25,6 +25,7 @@ def plan_lines(draft: Draft, work: Estimate) -> dict[str, str]:
     lines = {
         "Slabs": _clipped(draft.about["slabs"]),
         "Reactions": _clipped([equation(*reaction) for reaction in draft.about["reactions"]]),
+        **({"Binding": _clipped(draft.about["binding"])} if draft.about["binding"] else {}),
         "Placements": f"{len(groups) - random} on distinct sites and {random} on random ones",
         "Potential": "\n".join(describe_potential(name, draft.maker.relax_maker.networks, command)),
         "DFT": settings_line(recipe) if recipe.dft else "none",

@@ -7,6 +7,7 @@ from catflow.analysis.screening.report import Chapter, page, winners
 from catflow.campaigns.provenance import periodic_provenance
 from catflow.campaigns.store import Store
 from catflow.campaigns.studies.screening.results import finals, stored
+from catflow.dft.theory import as_run
 
 
 def report_page(store: Store, names: Sequence[str]) -> Page:
@@ -24,5 +25,10 @@ def _chapter(store: Store, name: str) -> Chapter:
     }
     found = list(finals(store, name, dict.fromkeys([*drawn, *examples.values()])))
     documents = [document for _, own in found for document in own.values() if document]
+    if not campaign["recipe"]["cut"]["miller"]:
+        del campaign["recipe"]["cut"]
     provenance = periodic_provenance(campaign, campaign["recipe"]["validate"]["code"], documents)
-    return Chapter(results, {system.id: system for system, _ in found}, provenance)
+    slabs = dict(line.rsplit(": ", 1) for line in campaign["about"]["slabs"])
+    runs = {s.id: as_run(dft.parameters) for s, own in found if (dft := own.get("predicted"))}
+    geometries = {system.id: system for system, _ in found}
+    return Chapter(results, geometries, {"Structures": slabs | runs} | provenance)
