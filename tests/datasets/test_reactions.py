@@ -62,7 +62,7 @@ def test_a_table_as_spreadsheets_save_it_reads_like_a_clean_one(text):
 
 @pytest.mark.parametrize("labels", [("8", "1"), ("O1", "H_2"), ("o", "D")])
 def test_atoms_may_be_numbers_labels_or_isotopes(labels):
-    Path("x.xyz").write_text("2\n-1 1\n{} 0 0 0 -1.1\n{}\t0.97 0 0 0.1\n".format(*labels))
+    Path("x.xyz").write_text("2\n-1 1\n{} 0 0 0\n{}\t0.97 0 0\n".format(*labels))
     hydroxide = Species("x", ["O", "H"], [[0, 0, 0], [0.97, 0, 0]], charge=-1)
     assert load_reactions("x.xyz").species == {"x": hydroxide}
 
@@ -107,6 +107,9 @@ def test_a_bad_table_is_refused_with_its_cause(text, message):
         ("1\ncharge=1- mult=1\nLi 0 0 0\n", "must give charge and multiplicity: `charge=-1"),
         ("2\n0 1\nLi 3.0 0 0 0\nH 1.0 0 0 1.6\n", "may be x, a charge or a flag"),
         ("2\n0 1\nLi -1 0 0 0\nH 0 0 0 1.6\n", "may be x, a charge or a flag"),
+        ("1\nAtoms. Timestep: 0\n2 0 0 0\n", "not clear which element '2' is"),
+        ("1\n0 1\n1 2 0 0 0\n", "not clear which element '1' is"),
+        ("1\n0 1\nHE1 0 0 0\n", "not clear which element 'HE1' is"),
         ("1\n0 1\nQ 0 0 0\n", "'Q' is no element"),
         ("1\n0 1\nHe 0 0\n", "an element and three coordinates"),
         ("", "0 geometries"),

@@ -171,6 +171,14 @@ def test_a_relaxed_file_gives_the_geometry_and_its_initial_one_the_constraints()
     assert slab.positions[:, 2] == pytest.approx(atoms.positions[:, 2])
 
 
+def test_several_bulks_are_cut_with_their_relaxed_cells():
+    for name, scale in (("bulks", 1), ("bulks_relaxed", 1.02)):
+        lattices = {"Cu": 3.6 * scale, "Pt": 3.9 * scale}
+        ase.io.write(f"{name}.extxyz", [ase.build.bulk(m, a=a) for m, a in lattices.items()])
+    widths = [slab.cell[0, 0] * 2**0.5 for slab in read_slabs(".", Cut(["111"], width=1))]
+    assert widths == pytest.approx([3.6 * 1.02, 3.9 * 1.02], abs=1e-4)
+
+
 def test_opposed_moments_reach_every_adslab_and_are_not_lost_in_a_cut():
     bulk = ase.build.bulk("NiO", "rocksalt", a=4.2, cubic=True)
     bulk.set_initial_magnetic_moments([2, 0.1, -2, 0.1, -2, -0.1, 2, 0])

@@ -18,11 +18,13 @@ from support import CHEAP_QE, adslab, shared, tiny_adslab
 from catflow.core import programs
 from catflow.core.allocation import kpoint_pools
 from catflow.core.errors import InputError
+from catflow.datasets.files import read_systems
+from catflow.datasets.listing import list_starts
 from catflow.dft.interface import DFTError
 from catflow.dft.qe.inputs import plan_calculation
 from catflow.dft.qe.outputs import read_report
 from catflow.dft.qe.settings import qe_settings
-from catflow.structures.convert import from_atoms
+from catflow.structures.convert import from_atoms, to_atoms
 
 SINGLE_POINT = """
 import pathlib, ase.io
@@ -160,11 +162,26 @@ def test_opposed_moments_give_an_antiferromagnet():
     assert energies[1] < energies[0] - 0.05
 
 
+def test_opposed_moments_survive_pw_xs_input_and_an_export_and_change_a_data_set(cli):
+    atoms = fcc111("Ni", (2, 1, 2), vacuum=6)
+    atoms.write("parallel.extxyz")
+    atoms.set_initial_magnetic_moments([2, -2, 0, -2])
+    atoms.info["id"] = "parallel"
+    atoms.write("slab.extxyz")
+    cli("inputs", "qe", "slab.extxyz", "-o", "spin", "--preset=adsorption")
+    cli("inputs", "qe", "slab.extxyz", "-o", "none")
+    (system,) = read_systems(["spin/parallel/pw.in"])
+    assert from_atoms(to_atoms(system)).spins.tolist() == [1, -1, 0, -1]
+    assert "magnetization" not in Path("none/parallel/pw.in").read_text()
+    assert list_starts("slab.extxyz").checksum != list_starts("parallel.extxyz").checksum
+
+
 def test_the_adsorption_presets_mesh_does_not_depend_on_how_a_slab_is_turned():
     atoms = fcc111("Pt", (2, 2, 3), vacuum=6)
     for _ in range(4):
         assert qe_settings("adsorption").plan(from_atoms(atoms)).mesh == (8, 8, 1)
         atoms.rotate(22, "z", rotate_cell=True)
+        atoms.cell[2] += atoms.cell[0]
 
 
 def test_spin_lowers_the_energy_of_a_hydrogen_atom():

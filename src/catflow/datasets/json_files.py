@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+import numpy as np
 from ase import Atoms
 
 from catflow.core.errors import InputError
@@ -55,9 +56,11 @@ def _atoms(entry: Any) -> Atoms:
     atoms = AseAtomsAdaptor.get_atoms(structure, msonable=False)
     named = [TAGS.get(site.get("surface_properties", ""), 0) for site in properties]
     atoms.set_tags([site.get("tags") or tag for site, tag in zip(properties, named, strict=True)])
-    moments = [site.get("magmom") or 0 for site in properties]
-    if any(moments) and all(isinstance(moment, int | float) for moment in moments):
-        atoms.set_initial_magnetic_moments(moments)
+    spins = [getattr(site.specie, "spin", None) or 0.0 for site in structure]
+    moments = [site.get("magmom") or spin for site, spin in zip(properties, spins, strict=True)]
+    if any(moments):  # each is a number, a vector, or pymatgen's Magmom of one
+        moments = [own["moment"] if isinstance(own, dict) else own for own in moments]
+        atoms.set_initial_magnetic_moments(np.broadcast_arrays(*moments))
     if any(flags) and not atoms.constraints:
         atoms.info[ALL_FREE] = True
     return atoms

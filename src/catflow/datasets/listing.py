@@ -32,6 +32,8 @@ def list_starts(name: str) -> Listing:
         shards = ShardSet(shards_of([name]))
         return Listing(shards, shards.ids, shards.adslabs.tolist(), shards.checksum)
     systems = as_starting_points(read_systems([name]))
-    content = [digest(s.id, s.geometry_hash, s.tags, s.fixed, s.reference) for s in systems]
+    content = [
+        digest(s.id, s.geometry_hash, s.tags, s.fixed, s.reference, s.spins) for s in systems
+    ]
     ids, adslabs = [s.id for s in systems], [s.adslab_hash for s in systems]
     return Listing(systems, ids, adslabs, digest(content))

@@ -13,7 +13,7 @@ from catflow.datasets.sources import VASP_STEPS, Source, sources
 from catflow.datasets.trajectories import as_starting_points
 from catflow.structures.checks import defect
 from catflow.structures.clean_slabs import clean_slab
-from catflow.structures.convert import REFERENCE, as_given
+from catflow.structures.convert import as_given
 from catflow.structures.facets import Cut
 from catflow.structures.molecules import Adsorbate, named_adsorbate, own_adsorbate
 from catflow.structures.system import System, structure_label
@@ -107,17 +107,16 @@ def _ends(source: Source) -> list[Atoms]:
 def _ends_of_pair(pair: Source, relaxed: Source) -> list[Atoms]:
     """With the initial file's ids, constraints, tags and moments, which the other may not hold."""
     starts, ends = _ends(Source(pair.path, pair.selection)), _ends(relaxed)
-    if len(starts) > 1:  # the usual reader pairs them by their ids
-        starts = list(stream_atoms(pair))
-        for atoms in starts:
-            atoms.positions = atoms.arrays.pop(REFERENCE, atoms.positions)
-        return starts
-    (start,), end = starts, ends[-1]
-    if list(start.numbers) != list(end.numbers):
+    by_id = {end.info["id"]: end for end in ends}
+    if by_id.keys() == {start.info["id"] for start in starts}:
+        ends = [by_id[start.info["id"]] for start in starts]
+    ends = ends[-1:] if len(starts) == 1 else ends
+    if [list(atoms.numbers) for atoms in starts] != [list(atoms.numbers) for atoms in ends]:
         raise InputError(f"{relaxed.path} is by name the end of {pair.path}, but has other atoms")
-    start.cell, start.positions = end.cell, end.positions  # a bulk's cell may have relaxed too
-    start.constraints = start.constraints or end.constraints
-    return [start]
+    for start, end in zip(starts, ends, strict=True):
+        start.cell, start.positions = end.cell, end.positions  # a bulk's cell may have relaxed too
+        start.constraints = start.constraints or end.constraints
+    return starts
 
 
 def _cut(atoms: Atoms, name: str, label: str, cut: Cut) -> Iterator[System]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Any, TextIO
 
+import numpy as np
 from ase import Atoms
 from ase.data import atomic_numbers, chemical_symbols
 
@@ -45,6 +46,8 @@ def read_pw_input(file: TextIO) -> Iterator[Atoms]:
         raise InputError("a card has fewer lines than nat or ntyp says") from None
     if not atoms.constraints and re.search(r"(?m)^[ \t]*[A-Za-z]\S*([ \t]+\S+){3}(\s+1){3}", text):
         atoms.info[ALL_FREE] = True
+    if re.search(r"(?i)starting_magnetization\s*\(\s*\d+\s*\)\s*=\s*-", uncommented):
+        atoms.set_initial_magnetic_moments(_pw_spins(uncommented, atoms))
     yield atoms
 
 
@@ -60,6 +63,20 @@ def read_pw_output(file: TextIO) -> Iterator[Atoms]:
         if not frame.constraints and list(frame.numbers) == list(following.numbers):
             frame.constraints = following.constraints
     yield from [frame for frame in frames if "energy" in frame.calc.results] or frames[:1]
+
+
+def _pw_spins(text: str, atoms: Atoms) -> list[float]:
+    """The sign of each atom's species. ASE gives Ni1 and Ni2 both the value of the last."""
+    from ase.io import espresso
+
+    namelists, cards = espresso.read_fortran_namelist(io.StringIO(text))
+    keys = {key.replace(" ", ""): value for key, value in namelists["system"].items()}
+    signs = {
+        label.lower(): np.sign(keys.get(f"starting_magnetization({number})", 0.0))
+        for number, (label, *_) in enumerate(espresso.get_atomic_species(cards, keys["ntyp"]), 1)
+    }
+    rows = espresso.get_atomic_positions(cards, len(atoms), atoms.cell, alat=1.0)
+    return [signs[label.lower()] for label, *_ in rows]
 
 
 def _cif_atoms(block: Any) -> Atoms:
@@ -88,17 +105,21 @@ def _xyz_frames(file: TextIO) -> Iterator[str]:
         if len(frame) < count + 2:
             raise ValueError(f"it ends within a structure of {count} atoms")
         if "Properties" not in frame[1]:
-            frame[2:] = _plain_atoms(frame[2:])
+            frame[2:] = _plain_atoms(frame[1], frame[2:])
     if frame:
         yield "".join(frame)
 
 
-def _plain_atoms(lines: list[str]) -> list[str]:
+def _plain_atoms(comment: str, lines: list[str]) -> list[str]:
     """With a symbol for an atomic number, an isotope or a numbered label such as H1."""
     rows = [line.split() for line in lines]
     for row in rows:
         if len(row) < 4:
             raise ValueError(f"expected an element and three coordinates, not {' '.join(row)!r}")
+        # LAMMPS numbers its types, other programs their atoms, and PDB's CD1 is a carbon.
+        is_unclear = row[0].isdecimal() and (len(row) > 4 or "Timestep" in comment)
+        if is_unclear or re.fullmatch(r"[A-Z]{2}\d+", row[0]):
+            raise ValueError(f"it is not clear which element {row[0]!r} is; give its symbol")
         label = row[0].rstrip("0123456789_-").capitalize() or row[0]
         row[0] = ELEMENTS.get(label, label)
         if row[0] not in atomic_numbers:

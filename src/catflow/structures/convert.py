@@ -105,6 +105,8 @@ def to_atoms(system: System, original: Atoms | None = None) -> Atoms:
     atoms.info["id"] = system.id
     if system.reference is not None:
         atoms.set_array(REFERENCE, system.reference)
+    if system.spins is not None and not atoms.has("initial_magmoms"):
+        atoms.set_initial_magnetic_moments(system.spins)
     labels: dict[str, object] = {} if system.forces is None else {"forces": system.forces}
     if system.energy is not None:
         labels["energy"] = system.energy.value

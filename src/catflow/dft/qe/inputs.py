@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def write_input(
     """Write a single point, with any `changes` to its keywords."""
     from ase.io.espresso import write_espresso_in
 
-    atoms = to_atoms(system)
+    atoms = to_atoms(replace(system, spins=None))  # any moment would make ASE switch spin on
     atoms.cell = calculation.cell
     values = keywords(calculation)
     if calculation.magnetisation:
