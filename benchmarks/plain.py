@@ -7,7 +7,6 @@ It shares the weights and the standard frame with catflow, and for the paper's n
 from functools import partial
 from itertools import product
 
-import haiku as hk
 import jax
 import jax.numpy as jnp
 import jraph
@@ -18,8 +17,7 @@ from scipy.spatial import KDTree
 from catflow.potentials.architecture import Architecture
 from catflow.potentials.batch import Batch, prepare
 from catflow.potentials.checkpoint import Checkpoint, Potential
-from catflow.potentials.gns import Params
-from catflow.potentials.multipoles import MultipoleGNS
+from catflow.potentials.gns import Params, run_network
 from catflow.potentials.neighbours import FADE_FROM
 from catflow.relaxation.protocols import PROTOCOLS, Protocol
 from catflow.structures.geometry import plane_spacings
@@ -91,7 +89,7 @@ def _network(
     params: Params, graph: jraph.GraphsTuple, size: Architecture
 ) -> tuple[jax.Array, jax.Array]:
     if size.multipole_channels:
-        forces, energy = hk.transform(lambda: MultipoleGNS(size)(graph)).apply(params, None)
+        forces, energy = run_network(graph, params, size, every_repeat=False)
         return forces[0], energy[0, 1]
     params = {path.split("/", 2)[2]: arrays for path, arrays in params.items()}
     mlp, weight = partial(_mlp, params, size), graph.edges["weight"][:, None]

@@ -27,6 +27,8 @@ class Architecture:
     repeats: int = 10  # passes through the same layers, with shared weights
     # Above zero, it is the network of `multipoles`, with `latent` for atoms and `hidden` for edges.
     multipole_channels: int = 0
+    # For weights that have learned a Hubbard U with oxygen: see `substitution`.
+    avoid_hubbard: bool = False
 
     def __post_init__(self) -> None:
         require_positive(self, "cutoff", "neighbours", "basis_size", "basis_width", "latent")

@@ -1,15 +1,19 @@
 """Getting energies and forces out of an ASE calculator or a TorchSim model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 from ase import Atoms
 
 from catflow.core.errors import InputError, one_line
+from catflow.potentials.substitution import OXYGEN, SIGNS, is_affected, variants
 from catflow.structures.convert import to_atoms
 from catflow.structures.surface import periodic_box
-from catflow.structures.system import System
+from catflow.structures.system import ADSORBATE, System
 
 CPU_ATOMS, ACCELERATOR_ATOMS = 256, 2048  # in a TorchSim batch
 
@@ -25,10 +29,11 @@ class Backend:
     """An outside model that is loaded and ready."""
 
     batch_atoms = 1  # how many it is worth asking about at once
+    avoid_hubbard = False  # see `substitution`
 
     def atoms(self, system: System) -> Atoms:
         """What the model gets to see."""
-        return to_atoms(system.at(system.positions))
+        return to_atoms(replace(system.at(system.positions), spins=None))
 
     def compute(self, structures: Sequence[Atoms]) -> list[Answer]:
         """Ask the model. It may raise anything."""
@@ -40,7 +45,7 @@ class Backend:
         A batch that fails is halved, which isolates a bad structure and cures a lack of memory.
         """
         try:
-            answers = self.compute([self.atoms(system) for system in systems])
+            answers = self._summed(list(map(self._terms, systems)))
             return [_checked(*pair) for pair in zip(answers, systems, strict=True)]
         except Exception as error:  # outside packages share no exception
             reason = f"the potential raised {type(error).__name__}: {one_line(error)}"
@@ -48,6 +53,19 @@ class Backend:
             return [reason]
         half = len(systems) // 2
         return self.predict(systems[:half]) + self.predict(systems[half:])
+
+    def _terms(self, system: System) -> list[System]:
+        """An oxide is left as it is: with its own oxygen, all of it is on the scale of the U."""
+        is_oxygen = system.numbers == OXYGEN
+        is_oxide = (system.tags[is_oxygen] != ADSORBATE).any()
+        if not self.avoid_hubbard or is_oxide or not is_affected(system.numbers):
+            return [system]
+        return [replace(system, numbers=own) for own in variants(system.numbers, is_oxygen)]
+
+    def _summed(self, terms: list[list[System]]) -> list[Answer]:
+        answers = iter(self.compute([self.atoms(term) for own in terms for term in own]))
+        each = [zip(*islice(answers, len(own)), strict=True) for own in terms]
+        return [Answer._make(sum(map(mul, SIGNS, part)) for part in parts) for parts in each]
 
 
 class AseBackend(Backend):

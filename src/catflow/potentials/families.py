@@ -32,6 +32,7 @@ class Family:
     package: Package
     arguments: dict[str, str]
     labels: str | None = None  # the settings of its energies, if a data set can share them
+    has_hubbard: bool = False  # whether its labels had a U with oxygen: see `substitution`
 
 
 def _fetch_sevennet(model: str) -> str:
@@ -127,7 +128,7 @@ FAMILIES = {
     "uma-oc20": Family(_UMA, {"model": "uma-s-1p2p1", "task_name": "oc20"}, OC20_SETTINGS),
     "sevennet-oc20": Family(_SEVENNET, {"model": "7net-omni", "modal": "oc20"}, OC20_SETTINGS),
     "mace-oc20": Family(_MACE, {"model": "mh-1", "head": "oc20_usemppbe"}),
-    "sevennet-0": Family(_SEVENNET, {"model": "7net-0"}),
-    NEQUIX: Family(_NEQUIX, {"model": NEQUIX}),
+    "sevennet-0": Family(_SEVENNET, {"model": "7net-0"}, has_hubbard=True),
+    NEQUIX: Family(_NEQUIX, {"model": NEQUIX}, has_hubbard=True),
 }
 INSTALL = {name: f.package.install for f in FAMILIES.values() for name in f.package.modules}

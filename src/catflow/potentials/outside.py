@@ -28,6 +28,7 @@ class OutsideModel:
     build: Callable[[], Any]  # returns an ASE calculator or a TorchSim model
     checksum: str  # of its code, package version, arguments and weights
     labels: str  # the settings of its energies
+    avoid_hubbard: bool = False
 
     objective: ClassVar[str] = "force_field"
     energy_kind: ClassVar[EnergyKind] = "total"
@@ -39,7 +40,9 @@ class OutsideModel:
     @cached_property
     def _backend(self) -> Backend:
         with _loading(self.name):
-            return backend_for(self.build())
+            backend = backend_for(self.build())
+        backend.avoid_hubbard = self.avoid_hubbard
+        return backend
 
 
 def named_model(spec: Spec) -> OutsideModel:
@@ -64,9 +67,10 @@ def _by_short_name(spec: Spec) -> OutsideModel:
     if not Path(arguments["model"]).is_file():
         arguments["model"] = str(package.fetch(arguments["model"]))
     hashed = Spec(spec.target, arguments).with_paths(_content_hash)
-    checksum = digest(_versions(package.modules[0]), repr(sorted(hashed.items())))
+    avoids = family.has_hubbard and not spec.arguments
+    checksum = digest(_versions(package.modules[0]), repr(sorted(hashed.items())), avoids)
     labels = family.labels if family.labels and not spec.arguments else str(spec)
-    return OutsideModel(str(spec), partial(package.build, **arguments), checksum, labels)
+    return OutsideModel(str(spec), partial(package.build, **arguments), checksum, labels, avoids)
 
 
 def _by_import_path(spec: Spec) -> OutsideModel:

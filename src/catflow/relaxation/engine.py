@@ -11,6 +11,7 @@ from catflow.potentials.batch import Batch, Shape, prepare
 from catflow.potentials.checkpoint import Checkpoint, Potential
 from catflow.potentials.compilation import enable_compilation_cache
 from catflow.potentials.outside import OutsideModel
+from catflow.potentials.substitution import is_affected
 from catflow.relaxation.device_loop import FAILED, MAX_STEPS, DeviceLoop
 from catflow.relaxation.host_loop import NEIGHBOURHOOD, HostLoop
 from catflow.relaxation.protocols import Protocol, Stage, get_protocol
@@ -88,8 +89,11 @@ def relax_systems(
     force_field = potential.force_field
     nodes = force_field.load().batch_atoms if isinstance(force_field, OutsideModel) else None
     shapes = plan_shapes({index: flight.structure for index, flight in flights.items()}, nodes)
-    for shape in dict.fromkeys(shapes.values()):
-        moving = {index: flight for index, flight in flights.items() if shapes[index] == shape}
+    # One structure that takes three passes through the network would slow its whole batch.
+    substitutes = any(c.architecture.avoid_hubbard for c in potential.checkpoints)
+    groups = {i: (shapes[i], substitutes and is_affected(systems[i].numbers)) for i in flights}
+    for group in dict.fromkeys(groups.values()):
+        shape, moving = group[0], {i: flight for i, flight in flights.items() if groups[i] == group}
         if protocol.skip_relaxed and len(stages) > 1:
             _fly(moving, force_field, protocol.stages[-1], 0, shape)
             moving = {i: f for i, f in moving.items() if f.stop and f.stop.status == MAX_STEPS}
