@@ -53,8 +53,8 @@ OC20_SPLIT_STEPS = 25_000 * 113
 IN_PYTHON = "import catflow; catflow.relax(catflow.read({!r}))"
 AS_A_JOB = (
     "import jobflow; from catflow.datasets.files import read_systems; "
-    "from catflow.flows.documents import SystemDoc; from catflow.flows.relax import RelaxMaker; "
-    "job = RelaxMaker().make([SystemDoc.of(system) for system in read_systems([{!r}])]); "
+    "from catflow.flows.packing import pack; from catflow.flows.relax import RelaxMaker; "
+    "job = RelaxMaker().make([pack(system) for system in read_systems([{!r}])]); "
     "jobflow.run_locally(job, log=False, ensure_success=True)"
 )
 
