@@ -49,6 +49,7 @@ def test_a_download_is_checked_and_kept(tmp_path, monkeypatch):
         "Reference (kcal/mol);Name;Reaction;note\n−1,5;bond;h2 → h + h;a, b\n",
         '\nname\treaction\treference\n bond \t"1 h2 => 2h"\t-15e-1',
         'name, reaction, reference\nbond, h2->h+h, "-1.5"\n',
+        ",name,reaction,reference\n0,bond,h2 -> 2 h,-1.5\n",
         "sep=;\nname;reaction;reference;\nbond;1,0 h2.xyz <=> 2 h.xyz;-1,5;\n",
     ],
 )

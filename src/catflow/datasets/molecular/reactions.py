@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from fractions import Fraction
-from itertools import zip_longest
 from math import isfinite
 from pathlib import Path
 
@@ -83,8 +82,10 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
                     f"{path}: its first line must name the columns {', '.join(COLUMNS)} "
                     f"(in kcal/mol) once each, but has {', '.join(header)[:80] or 'none'}"
                 )
+            while not header[-1]:
+                header.pop()
             for row in rows:
-                if any(cell and not name for cell, name in zip_longest(row, header)):
+                if any(row[len(header) :]):
                     raise InputError(f"{path}, line {reader.line_num}: it has too many cells")
                 row += [""] * len(header)
                 yield reader.line_num, [row[header.index(column)] for column in COLUMNS]
