@@ -157,8 +157,9 @@ def test_a_ladder_that_fails_is_a_result_and_a_baseline_that_fails_is_a_failure(
 )
 def test_bad_input_is_refused_before_any_scf(cli, option, message):
     write_reactions(TABLE)
+    command = RUN[:2] if option.startswith("--dataset") else RUN
     with pytest.raises(InputError, match=message):
-        cli(*RUN, option)
+        cli(*command, option)
 
 
 @pytest.mark.parametrize("basis", ["aug-cc-pVTZ-PP", "def2-mTZVP"])
