@@ -56,9 +56,10 @@ class Backend:
 
     def _terms(self, system: System) -> list[System]:
         """An oxide is left as it is: with its own oxygen, all of it is on the scale of the U."""
+        if not (self.avoid_hubbard and is_affected(system.numbers)):
+            return [system]
         is_oxygen = system.numbers == OXYGEN
-        is_oxide = (system.tags[is_oxygen] != ADSORBATE).any()
-        if not self.avoid_hubbard or is_oxide or not is_affected(system.numbers):
+        if (system.tags[is_oxygen] != ADSORBATE).any():
             return [system]
         return [replace(system, numbers=own) for own in variants(system.numbers, is_oxygen)]
 

@@ -14,8 +14,6 @@ from typing import Any
 import numpy as np
 from ase.data import atomic_numbers, chemical_symbols
 
-Array = Any  # NumPy's or JAX's
-
 STAND_INS = {"V": "Ti", "W": "Re"}
 STAND_INS |= dict.fromkeys(["Cr", "Mn", "Mo"], "Tc") | dict.fromkeys(["Fe", "Co", "Ni"], "Cu")
 REPLACED = np.array([atomic_numbers[STAND_INS.get(s, s)] for s in chemical_symbols], np.int32)
@@ -28,8 +26,8 @@ def is_affected(numbers: np.ndarray) -> bool:
     return OXYGEN in numbers and bool((REPLACED[numbers] != numbers).any())
 
 
-def variants(numbers: Array, is_oxygen: Array) -> Array:
-    """The atomic numbers (3, n) of the terms, whose signs are `SIGNS`."""
+def variants(numbers: Any, is_oxygen: Any) -> Any:
+    """The atomic numbers (3, n) of the terms, whose signs are `SIGNS`, in NumPy or in JAX."""
     xp = numbers.__array_namespace__()
     replaced = xp.asarray(REPLACED)[numbers]
     first, last = (xp.where(is_oxygen, NITROGEN, own) for own in (numbers, replaced))

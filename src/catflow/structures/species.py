@@ -60,7 +60,8 @@ class Species:
         return None
 
     def _spin_problem(self) -> str | None:
-        if self.electrons < (self.symbols != ["H"]):  # a proton needs none
+        is_proton = self.symbols == ["H"] and self.charge == 1
+        if self.electrons < 1 and not is_proton:
             return f"charge {self.charge:+d} leaves it too few electrons"
         if not 0 <= self.unpaired <= self.electrons or (self.electrons - self.unpaired) % 2:
             return (

@@ -24,8 +24,9 @@ def learned(
         raise InputError(f"a restricted calculation needs spin 0, not {mol.spin}")
     if mol.cart and not exact:
         raise InputError("Cartesian basis functions need exact=True")
-    kinds = (SymmetricRKS, SymmetricUKS) if mol.symmetry and mol.groupname != "C1" else (RKS, UKS)
-    mf = kinds[bool(mol.spin) if restricted is None else not restricted](mol, xc=name)
+    has_symmetry = mol.symmetry and mol.groupname != "C1"
+    rks, uks = (SymmetricRKS, SymmetricUKS) if has_symmetry else (RKS, UKS)
+    mf = (rks if restricted or (restricted is None and not mol.spin) else uks)(mol, xc=name)
     mf.weights, mf.fitting = weights, None if exact else density_fitting(mol, pointwise=True)
     mf.conv_tol, mf.conv_tol_grad = TOLERANCES["learned"]  # the network is only float32
     mf.grids.radi_method = _original_radii
