@@ -10,7 +10,7 @@ from support import CHEAP_QE, tiny_adslab
 
 from catflow.core import programs
 from catflow.dft.interface import DFTError
-from catflow.dft.qe.failures import FAILURES, PATIENCE, Outcome, is_hopeless
+from catflow.dft.qe.failures import FAILURES, PATIENCE, Outcome, diagnose, is_hopeless
 from catflow.dft.qe.inputs import keywords
 from catflow.dft.qe.settings import qe_settings
 from catflow.structures.convert import from_atoms
@@ -68,16 +68,21 @@ def after(pattern, count, action):
     return f"$PW & while {is_early}; do sleep 0.01; done; {action}; wait $!"
 
 
-def from_wavefunctions(writer):
-    """pw.x reads a record that is cut short as zeros, and fails on one that is absent."""
-    edits = setting("ELECTRONS", 'startingwfc="file"'), setting("CONTROL", 'disk_io="high"')
-    return f"{writer} > scratch/pwscf.wfc1; {'; '.join(edits)}; $PW"
-
+FROM_EMPTY_FILE = "; ".join(
+    [
+        "true > scratch/pwscf.wfc1",
+        setting("ELECTRONS", 'startingwfc="file"'),
+        setting("CONTROL", 'disk_io="high"'),
+        "$PW",
+    ]
+)
+# Singular wavefunctions would not do: they corrupt pw.x's heap, and it may die before it complains.
+ONE_CG_STEP = setting("ELECTRONS", 'diagonalization="cg", diago_cg_maxiter=1, diago_thr_init=1e-13')
 
 SABOTAGES = {
     "disk_full": "ulimit -f 60; $PW",
     "out_of_memory": f"{setting('SYSTEM', 'nr1=200,nr2=200,nr3=16000')}; ulimit -v 3000000; $PW",
-    "diagonalisation": from_wavefunctions("echo"),
+    "diagonalisation": f"{ONE_CG_STEP}; {setting('SYSTEM', 'nbnd=30')}; $PW",
     "scf_diverged": f"{setting('ELECTRONS', 'mixing_beta=30, electron_maxstep=2')}; $PW",
     "scf_stalled": f"{setting('ELECTRONS', 'electron_maxstep=2')}; $PW",
     "too_few_bands": f"{setting('SYSTEM', 'nbnd=1')}; $PW",
@@ -93,6 +98,11 @@ def test_a_failure_is_named_and_cured_and_the_energy_stays(failure, sabotage, un
     assert failures(result) == [failure]
     assert result.energy == pytest.approx(undisturbed.energy, abs=1e-4)
     assert sorted(path.name for path in RUN.iterdir()) == ["pw.1.out", "pw.in", "pw.out", "pw.xml"]
+
+
+def test_a_complaint_names_the_failure_even_if_pw_x_then_crashes():
+    log = "Error in routine cdiaghg (14):\n S matrix not positive definite\nProgram received signal"
+    assert diagnose(Outcome(134, log, None, False)).name == "diagonalisation"
 
 
 def test_no_remedy_changes_the_hamiltonian():
@@ -161,7 +171,7 @@ def test_a_kept_density_is_used_and_one_cut_short_is_not(undisturbed):
 
 
 def test_a_davcio_error_restarts_from_scratch(sabotage):
-    sabotage(from_wavefunctions("true"))
+    sabotage(FROM_EMPTY_FILE)
     result = plan().single_point(H2, RUN)
     assert "Error in routine davcio" in (RUN / "pw.1.out").read_text()
     assert result.corrections == [
@@ -170,7 +180,7 @@ def test_a_davcio_error_restarts_from_scratch(sabotage):
 
 
 def test_the_complaint_of_a_rank_that_does_not_print_is_found(sabotage):
-    sabotage(f"{from_wavefunctions('true')} > /dev/null")
+    sabotage(f"{FROM_EMPTY_FILE} > /dev/null")
     with pytest.raises(DFTError, match="stopped in davcio: error reading"):
         plan(recovery=False).single_point(H2, RUN)
 
