@@ -158,3 +158,21 @@ def test_reactions_are_written_as_chemists_write_them():
         written("O", O="CO")
     with pytest.raises(InputError, match="H2 has no O"):
         Gases({"O": "H2"})
+
+
+@pytest.mark.parametrize(
+    ("top_layer", "lower_layers", "tops"),
+    [
+        ([1, 1, 1, 1], [1, 1, 1, 1], 1),
+        ([1, -1, -1, 1], [1, 1, -1, -1], 1),  # a shift reverses every moment
+        ([1, -1, -1, 1], [1, 1, 1, 1], 2),
+    ],
+    ids=["ferromagnet", "antiferromagnet", "ferrimagnet"],
+)
+def test_sites_that_differ_only_in_spin_are_distinct_unless_all_moments_can_turn(
+    top_layer, lower_layers, tops
+):
+    atoms = ase.build.bcc100("Fe", (2, 2, 2), vacuum=8, periodic=True)
+    atoms.set_initial_magnetic_moments(lower_layers + top_layer)
+    outermost = [name for name, (_, _, z) in surface(atoms).sites.items() if z > -0.1]
+    assert sum(name.startswith("top") for name in outermost) == tops

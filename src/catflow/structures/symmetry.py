@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,14 +38,20 @@ class SurfaceSymmetry:
 
 
 def surface_symmetry(slab: System) -> SurfaceSymmetry:
-    """The symmetry of a clean slab, without the operations that turn it upside down."""
+    """The symmetry of a clean slab, without the operations that turn it upside down.
+
+    Opposed moments must map onto themselves, or all onto their opposites, which costs no energy.
+    """
     import spglib
 
     cell = periodic_box(slab)
     inverse = np.linalg.inv(cell)
-    crystal = (cell, slab.positions @ inverse, 2 * slab.numbers + slab.fixed)
+    crystal: Any = (cell, slab.positions @ inverse, 2 * slab.numbers + slab.fixed)
+    find: Any = spglib.get_symmetry
+    if slab.spins is not None:
+        crystal, find = (*crystal, slab.spins), spglib.get_magnetic_symmetry
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        found = spglib.get_symmetry(crystal, symprec=TOLERANCE)  # type: ignore[arg-type]
+        found = find(crystal, symprec=TOLERANCE)
     if not found:
         return SurfaceSymmetry(slab, np.eye(3)[None], np.zeros((1, 3)))
     rotations = inverse @ found["rotations"].transpose(0, 2, 1) @ cell
