@@ -90,6 +90,15 @@ def test_fireworks_workers_give_the_local_table(cli, local_figures):
     assert names == {"relax", "H_Al100 predicted", "H_Al100 reference"}
 
 
+def test_a_worker_without_pw_x_is_ready_only_for_pyscf(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("CATFLOW_PW_X", str(tmp_path / "absent"))
+    cli(*INIT, "--scheduler=shell")
+    check = ("cluster", "check", "--engine=fireworks", "--minutes=3")
+    with Runner("fireworks"):
+        (usual, report), (molecular, _) = cli(*check), cli(*check, "--code=pyscf")
+    assert (usual, report.count("NOT READY"), molecular) == (1, 1, 0)
+
+
 def test_a_guarded_server_works_and_its_password_stays_in_the_settings(cli, monkeypatch, tmp_path):
     write_tiny_dataset(1)
     with guarded_mongod(tmp_path / "server", "hunter2") as uri:

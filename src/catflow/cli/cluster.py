@@ -72,10 +72,14 @@ def init(
 def check(
     engine: Annotated[Literal["jobflow-remote", "fireworks"], Option()] = "jobflow-remote",
     project: Annotated[str | None, Option(help="The jobflow-remote project's name.")] = None,
+    code: Annotated[
+        Literal["qe", "vasp", "pyscf"] | None,
+        Option(help="What the CPU worker needs; by default pw.x or VASP."),
+    ] = None,
     minutes: Annotated[float, Option(min=0, help="How long to wait for the queue.")] = 15,
     assignments: Assignments = None,
 ) -> None:
-    """Send a tiny job to each worker, and report its GPU, pw.x and pseudopotentials."""
+    """Send a tiny job to each worker, and report its GPU, pw.x, VASP and PySCF."""
     from catflow.campaigns.cluster import check as probing
     from catflow.campaigns.engines.interface import open_engine
     from catflow.campaigns.engines.queues import QueueEngine
@@ -88,7 +92,7 @@ def check(
     with open_store() as store, open_engine(store, engine, settings["cluster"]) as queue:
         assert isinstance(queue, QueueEngine)
         log.info("Waiting for a job on each worker. %s", queue.start_hint)
-        verdicts = probing.check(queue, 60 * minutes)
+        verdicts = probing.check(queue, 60 * minutes, code)
     for worker, findings, works in verdicts:
         print(f"Worker {worker}: {'ready' if works else 'NOT READY'}")
         for name, is_there, details in findings:

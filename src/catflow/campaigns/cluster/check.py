@@ -10,6 +10,8 @@ from catflow.flows.probe import Findings, probe
 from catflow.flows.tasks import Task
 
 UNDER_WAY = ("queued", "running")
+NEEDS = {"qe": {"pw.x", "pseudopotentials"}, "vasp": {"VASP"}, "pyscf": {"PySCF"}}
+PERIODIC = ("qe", "vasp")
 
 
 class Verdict(NamedTuple):
@@ -20,8 +22,11 @@ class Verdict(NamedTuple):
     works: bool
 
 
-def check(engine: QueueEngine, seconds: float) -> list[Verdict]:
-    """Send a probe to each worker, and wait for both. What has not ended by then is withdrawn."""
+def check(engine: QueueEngine, seconds: float, code: str | None = None) -> list[Verdict]:
+    """Send a probe to each worker, and wait for both. What has not ended by then is withdrawn.
+
+    The CPU worker needs `code`, or else either periodic one.
+    """
     engine.check_workers()
     tasks = [
         Task(probe(kind_of(role) == "cpu"), role, {}, 2) for role in ("relaxation", "reference")
@@ -36,17 +41,17 @@ def check(engine: QueueEngine, seconds: float) -> list[Verdict]:
             if time.monotonic() > deadline or all(
                 r.state not in UNDER_WAY for r in reports.values()
             ):
-                return [_verdict(engine, task, reports[task.job.uuid]) for task in tasks]
+                return [_verdict(engine, task, reports[task.job.uuid], code) for task in tasks]
             time.sleep(0.5)
     finally:
         engine.withdraw(jobs)
 
 
-def _verdict(engine: QueueEngine, task: Task, report: Report) -> Verdict:
+def _verdict(engine: QueueEngine, task: Task, report: Report, code: str | None) -> Verdict:
     kind = kind_of(task.role)
     if not (found := engine.outputs.find_one({"uuid": task.job.uuid})):
         cause = report.reason or f"still {report.state} at the time limit. {engine.start_hint}"
         return Verdict(engine.worker(kind), [("job", False, cause)], False)
     has = {name for name, works, _ in found["output"] if works}
-    works = kind == "gpu" or "VASP" in has or has >= {"pw.x", "pseudopotentials"}
+    works = kind == "gpu" or any(has >= NEEDS[name] for name in ([code] if code else PERIODIC))
     return Verdict(engine.worker(kind), found["output"], works)
