@@ -47,7 +47,7 @@ class Surface:
     def sites(self) -> dict[str, np.ndarray]:
         """One position (3,) for each set of equivalent sites, by name, in the upright frame."""
         distinct: list[Site] = []
-        for site in find_sites(self._upright):
+        for site in find_sites(self._upright, self._exposed):
             known = self._as_given(np.array([other.position for other in distinct]).reshape(-1, 3))
             new = self._as_given(site.position[None])
             if not distinct or self.symmetry.distances(new, known).min() > SAME_SITE:
@@ -121,7 +121,11 @@ class Surface:
     @cached_property
     def _tags(self) -> np.ndarray:
         """To bind an exposed atom is no intercalation, even if that atom is fixed."""
-        return np.where(exposed_atoms(self._upright), SURFACE, self.slab.tags)
+        return np.where(self._exposed, SURFACE, self.slab.tags)
+
+    @cached_property
+    def _exposed(self) -> np.ndarray:
+        return exposed_atoms(self._upright)
 
     @cached_property
     def _frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -31,9 +31,9 @@ def exposed_atoms(slab: Atoms) -> np.ndarray:
     return exposed
 
 
-def find_sites(slab: Atoms) -> list[Site]:
-    """The sites in the cell and on its edges: tops, then bridges, then hollows."""
-    points = lateral_images(slab)[:, exposed_atoms(slab)].reshape(-1, 3)
+def find_sites(slab: Atoms, exposed: np.ndarray) -> list[Site]:
+    """Those of the `exposed` atoms (n,) in the cell and on its edges: tops, bridges, hollows."""
+    points = lateral_images(slab)[:, exposed].reshape(-1, 3)
     inverse = np.linalg.inv(slab.cell[:2, :2])
     groups: set[tuple[int, ...]] = {(index,) for index in range(len(points))}
     for ring in _rings(points[:, :2]):
