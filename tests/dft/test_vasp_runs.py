@@ -317,4 +317,4 @@ def test_what_is_missing_is_reported_with_its_remedy(stand_in, monkeypatch, capl
     monkeypatch.setenv("PATH", str(Path.cwd()))
     refused("put vasp_std on PATH, or set CATFLOW_VASP")
     monkeypatch.setitem(sys.modules, "atomate2", None)
-    refused(r"pip install 'catflow\[vasp\]'")
+    refused(r'pip install "\.\[vasp\]"')

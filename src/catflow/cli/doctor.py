@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from catflow.core.errors import CatflowError, one_line
+from catflow.core.errors import CatflowError, install_command, one_line
 
 Check = Callable[[], str]  # says what it found, or raises a CatflowError that says what mends it
 PATIENCE = 3  # seconds, for a server to answer
@@ -62,8 +62,7 @@ def _optional() -> Iterator[tuple[str, Check]]:
     yield "CATFLOW_DATA", _data_folder
     yield "data sets", _data_sets
     for extra, modules in {"vasp": ("atomate2",), "molecular": MODULES}.items():
-        remedy = f"""pip install ".[{extra}]" in catflow's folder"""
-        yield f"extra {extra}", partial(_installed, modules, remedy)
+        yield f"extra {extra}", partial(_installed, modules, install_command(extra))
     yield "VASP", _vasp
     for name, family in FAMILIES.items():
         yield name, partial(_installed, family.package.modules, family.package.install)
@@ -148,7 +147,7 @@ def _jax() -> str:
         raise CatflowError(f"{cause}: set JAX_PLATFORMS=cpu, or reinstall jax") from None
     found = f"{jax.__version__} on {len(devices)} × {devices[0].device_kind}"
     if devices[0].platform == "cpu" and shutil.which("nvidia-smi"):
-        return f"""{found}; for the GPU, pip install ".[cuda]" in catflow's folder"""
+        return f"{found}; for the GPU, {install_command('cuda')}"
     return found
 
 

@@ -31,6 +31,11 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; known: {listed or 'none'}"
 
 
+def install_command(extra: str) -> str:
+    """How to add one of catflow's extras."""
+    return f"""pip install ".[{extra}]" in catflow's folder"""
+
+
 def one_line(error: BaseException) -> str:
     """The message of a library's exception, fit for the end of one of ours."""
     return " ".join(str(error).split())[:300] or type(error).__name__

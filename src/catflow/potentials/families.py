@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from catflow.core.errors import InputError, unknown
+from catflow.core.errors import InputError, install_command, unknown
 from catflow.core.paths import data_dir
 from catflow.structures.system import OC20_SETTINGS
 
@@ -111,7 +111,7 @@ def _nequix(model: str) -> Any:
 
 
 def _extra(name: str) -> str:
-    return f"""install the `{name}` extra: pip install ".[{name}]" in catflow's folder"""
+    return f"install the `{name}` extra: {install_command(name)}"
 
 
 _UMA = Package(("fairchem",), _extra("uma"), _fetch_uma, _uma)

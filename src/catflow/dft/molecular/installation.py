@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from catflow.core.errors import InputError
+from catflow.core.errors import InputError, install_command
 from catflow.datasets.molecular.sources import WEIGHTS, published
 from catflow.dft.molecular.settings import LEARNED
 
@@ -23,7 +23,7 @@ def require_pyscf() -> str:
     under a third of their speed, unless it is told which kernels to use as it is loaded.
     """
     if not all(map(find_spec, MODULES)):
-        raise InputError("molecules need PySCF: pip install 'catflow[molecular]'")
+        raise InputError(f"molecules need PySCF: {install_command('molecular')}")
     import_module("scipy.linalg")  # whose own OpenBLAS chooses well
     has_avx2 = {"AVX2", "X86_V3"} & set(np.show_config("dicts")["SIMD Extensions"].get("found", ()))
     if not has_avx2 or KERNELS in os.environ:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from catflow.core.allocation import launcher, ranks
-from catflow.core.errors import InputError, one_line, unknown
+from catflow.core.errors import InputError, install_command, one_line, unknown
 from catflow.dft.vasp.settings import VaspSettings
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def check(settings: VaspSettings, symbols: Sequence[str]) -> str:
     """Name the VASP that would run these elements, or say what is missing."""
     if not has_extra():
-        raise InputError("running VASP needs atomate2: pip install 'catflow[vasp]'")
+        raise InputError(f"running VASP needs atomate2: {install_command('vasp')}")
     check_tags(settings)
     vasp = executable()
     _warn_of_other_releases(potcar(settings, sorted(set(symbols))), settings.potcar_functional)
