@@ -86,6 +86,15 @@ def test_ases_optimisers_work_on_an_untagged_slab(caplog):
     assert caplog.text.count("inferred") == 1
 
 
+def test_the_calculator_never_falls_back_on_the_starter():
+    with pytest.raises(InputError, match="unknown potential 'absent'"):
+        GNSCalculator(potential="absent")
+    with pytest.raises(InputError, match="is no GNS"):
+        GNSCalculator(potential="ase.calculators.emt:EMT")
+    with pytest.raises(TypeError, match="model"):
+        GNSCalculator(model="mine")
+
+
 def test_the_default_size_is_the_papers():
     shapes = jax.eval_shape(lambda: initial_params(Architecture(), 0))
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == pytest.approx(38e6, rel=0.01)

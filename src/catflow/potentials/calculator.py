@@ -14,9 +14,10 @@ from catflow.core.errors import InputError
 from catflow.core.hashing import digest
 from catflow.potentials.backends import AseBackend, Backend
 from catflow.potentials.batch import prepare, shape_for, stack
-from catflow.potentials.checkpoint import Checkpoint, Potential, load_potential
+from catflow.potentials.checkpoint import Checkpoint, Potential
 from catflow.potentials.compilation import enable_compilation_cache
 from catflow.potentials.gns import predict
+from catflow.potentials.loading import display_name, get_potential
 from catflow.structures.checks import malformation
 from catflow.structures.convert import from_many
 from catflow.structures.system import System
@@ -25,7 +26,7 @@ _predict = jax.jit(predict, static_argnums=(2, 3))
 
 
 class GNSCalculator(Calculator):
-    """Energy and forces from a checkpoint; by default the starter's ML-FF.
+    """Energy and forces from a GNS potential's folder; by default the starter's ML-FF.
 
     The forces are not the gradient of the energy, so use optimisers without a line search
     (BFGS, LBFGS, FIRE), and do not expect molecular dynamics to conserve energy.
@@ -36,13 +37,15 @@ class GNSCalculator(Calculator):
 
     implemented_properties: ClassVar[list[str]] = ["energy", "forces"]  # type: ignore[misc]
 
-    def __init__(self, checkpoint: str | Path | Checkpoint | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, potential: str | Path | Checkpoint | None = None) -> None:
+        super().__init__()  # it would take any keyword, and ignore it
         enable_compilation_cache()
-        if not isinstance(checkpoint, Checkpoint):
-            checkpoint = load_potential(checkpoint).force_field
-        self.checkpoint = checkpoint
-        self._params = jax.device_put(checkpoint.params)
+        is_loaded = isinstance(potential, Checkpoint)
+        model = potential if is_loaded else get_potential(potential).force_field
+        if not isinstance(model, Checkpoint):
+            raise InputError(f"{display_name(potential)} is no GNS: use its own ASE calculator")
+        self.checkpoint = model
+        self._params = jax.device_put(model.params)
         self._known: dict[str, System] = {}
 
     def calculate(
