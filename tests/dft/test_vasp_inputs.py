@@ -197,3 +197,17 @@ def test_moments_follow_poscar_and_the_dipole_layer_lies_in_the_vacuum():
     tilted.cell[2, 0] = 3.0
     with pytest.raises(InputError, match="normal to the surface"):
         planned(from_atoms(tilted), dipole=True)
+
+
+@pytest.mark.parametrize(("code", "name"), [("vasp", "INCAR"), ("qe", "pw.in")])
+def test_an_edited_input_is_replaced_only_by_force(cli, code, name):
+    cli("inputs", code, "mini@1", "-o", "out")
+    assert cli("inputs", code, "mini@1", "-o", "out")[0] == 0
+    (path,) = Path("out").glob(f"*/{name}")
+    original = path.read_text()
+    path.write_text("edited")
+    with pytest.raises(InputError, match=f"{name} exists and differs; --force"):
+        cli("inputs", code, "mini", "-o", "out")
+    assert (list(Path("out").iterdir()), path.read_text()) == ([path.parent], "edited")
+    cli("inputs", code, "mini", "-o", "out", "--force")
+    assert path.read_text() == original

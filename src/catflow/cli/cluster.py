@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from catflow.cli.options import Assignments
+from catflow.cli.options import Assignments, Force
 from catflow.core.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def init(
         list[str] | None, Option(help="A command before each job; repeatable.")
     ] = None,
     poll_seconds: Annotated[int, Option(help="How often the engines look for work.")] = 5,
-    force: Annotated[bool, Option("--force", help="Replace files that differ.")] = False,
+    force: Force = False,
 ) -> None:
     """Write a jobflow-remote project and FireWorks' files, for a GPU worker and a CPU worker."""
     from catflow.campaigns.cluster.setup import initialise

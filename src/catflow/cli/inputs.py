@@ -1,14 +1,16 @@
 """`catflow inputs`: DFT input files, with no database and no DFT program."""
 
+import filecmp
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from catflow.cli.options import Assignments, Files, OutputFolder
+from catflow.cli.options import Assignments, Files, Force, OutputFolder
 from catflow.core.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from catflow.structures.system import System
 
 log = logging.getLogger(__name__)
+
+Writer = Callable[[Path, "System", Any], None]
 
 inputs = typer.Typer(no_args_is_help=True, help="Write DFT input files.")
 
@@ -28,6 +32,7 @@ def qe(
         str | None, Option(help="oc20 (the default), adsorption, coarse, or a YAML file.")
     ] = None,
     assignments: Assignments = None,
+    force: Force = False,
 ) -> None:
     """Write OUTPUT/<id>/pw.in, a single point, for each structure."""
     from catflow.core import programs
@@ -40,7 +45,7 @@ def qe(
     def write(folder: Path, system: "System", calculation: Any) -> None:
         write_input(folder / "pw.in", system, calculation, pseudo_dir)
 
-    _write_all(files, output, settings, write)
+    _write_all(files, output, settings, write, force)
     if pseudo_dir is None:
         log.warning(
             "pseudo_dir is left out: run `catflow setup` first, or set ESPRESSO_PSEUDO for pw.x"
@@ -60,6 +65,7 @@ def vasp(
         float | None, Option(help="With --relax: stop below this force. By default 0.03 eV/Å.")
     ] = None,
     max_steps: Annotated[int | None, Option(help="With --relax: NSW. By default 200.")] = None,
+    force: Force = False,
 ) -> None:
     """Write OUTPUT/<id>/INCAR, KPOINTS, POSCAR and POTCAR.spec. It needs no VASP licence."""
     from catflow.core.config import parse_changes
@@ -79,7 +85,7 @@ def vasp(
     def write(folder: Path, system: "System", calculation: Any) -> None:
         write_files(folder, input_files(system, calculation, relaxation))
 
-    _write_all(files, output, settings, write)
+    _write_all(files, output, settings, write, force)
 
 
 def _section(code: str, preset: str | None, assignments: list[str] | None) -> dict[str, Any]:
@@ -92,9 +98,7 @@ def _section(code: str, preset: str | None, assignments: list[str] | None) -> di
     return changed({code: {}}, changes)[code]
 
 
-def _write_all(
-    files: list[str], output: Path, code: "Code", write: Callable[[Path, "System", Any], None]
-) -> None:
+def _write_all(files: list[str], output: Path, code: "Code", write: Writer, force: bool) -> None:
     """Fill a folder for each structure, but only once all of them have been planned."""
     from catflow.core.paths import safe_name
     from catflow.datasets.files import read_systems
@@ -104,9 +108,20 @@ def _write_all(
     for system in systems:
         if problem := defect(system):
             raise InputError(f"{system.label}: {problem}")
-    calculations = [code.plan(system) for system in systems]
-    for system, calculation in zip(systems, calculations, strict=True):
-        folder = output / safe_name(system.id)
+    planned = [(output / safe_name(system.id), system, code.plan(system)) for system in systems]
+    for folder, system, calculation in planned:
+        if folder.exists() and not force:
+            _refuse_changes(write, folder, system, calculation)
+    for folder, system, calculation in planned:
         folder.mkdir(parents=True, exist_ok=True)
         write(folder, system, calculation)
     print(f"{output}: {len(systems)} inputs")
+
+
+def _refuse_changes(write: Writer, folder: Path, system: "System", calculation: Any) -> None:
+    """A file that is there may have been edited, or belong to a finished run."""
+    with TemporaryDirectory() as scratch:
+        write(Path(scratch), system, calculation)
+        for new in sorted(Path(scratch).iterdir()):
+            if (old := folder / new.name).exists() and not filecmp.cmp(old, new, shallow=False):
+                raise InputError(f"{old} exists and differs; --force replaces it")

@@ -43,3 +43,4 @@ EngineName = Annotated[
     Literal["local", "jobflow-remote", "fireworks"], Option(help="What runs the jobs.")
 ]
 RetryFailed = Annotated[bool, Option("--retry-failed", help="Try again what has failed for good.")]
+Force = Annotated[bool, Option("--force", help="Replace files that differ.")]
