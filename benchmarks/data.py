@@ -53,7 +53,7 @@ def cases(count: int) -> dict[str, str]:
         "fetch S2EF": command("data", "fetch", "s2ef_200k", "--md5", s2ef),
         "convert extxyz": SHARDS.format("own.extxyz"),
         "stream shards": SHARDS.format("s2ef_200k") + "; sum(map(len, found))",
-        "sample 100": SHARDS.format("s2ef_200k") + "; [found[i] for i in range(100)]",
+        "sample 100": SHARDS.format("s2ef_200k") + "; [found[i % len(found)] for i in range(100)]",
         "read shards": "import catflow; catflow.read('s2ef_200k')",
         "read extxyz": "import catflow; catflow.read('own.extxyz')",
     }

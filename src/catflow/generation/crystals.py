@@ -144,7 +144,7 @@ def _library(name: str, elements: tuple[str, ...]) -> _Library:
                 bulks.append(Atoms(symbols, [site["xyz"] for site in sites], cell=cell, pbc=True))
     except (OSError, EOFError, ValueError, LookupError, TypeError) as error:
         raise InputError(
-            f"{path}: no list of bulks (see docs/starter.md): {one_line(error)}"
+            f"{path}: no list of bulks (see docs/training.md): {one_line(error)}"
         ) from None
     if not bulks:
         raise InputError(f"{path}: no bulk has only these elements and up to {LARGEST_BULK} atoms")
