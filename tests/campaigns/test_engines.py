@@ -17,6 +17,7 @@ from support import TINY, table_row, write_tiny_dataset
 
 from catflow.campaigns import attempts, planner
 from catflow.campaigns.campaign import take_up
+from catflow.campaigns.engines.remote import RemoteEngine
 from catflow.campaigns.engines.resources import ClusterSettings, request
 from catflow.cli.launch import submit
 from catflow.core.config import build, read_yaml
@@ -96,6 +97,22 @@ def test_jobs_that_cannot_be_reached_are_not_called_stopped(cluster, store, cli)
     with pytest.raises(InputError) as error:
         send("jobflow-remote")
     assert "hunter2" not in str(error.value)
+
+
+def test_a_job_that_is_refused_during_a_poll_has_not_failed(cluster, store, cli, monkeypatch):
+    write_tiny_dataset(1)
+    send("jobflow-remote")
+    restore = RemoteEngine._wait_for_scheduler
+    refusal = {"state": "REMOTE_ERROR", "previous_state": "UPLOADED"}
+    refusal["remote.error"] = "submission failed"
+
+    def refuse_afterwards(engine):
+        restore(engine)
+        engine.controller.jobs.update_many({"state": "READY"}, {"$set": refusal})
+
+    monkeypatch.setattr(RemoteEngine, "_wait_for_scheduler", refuse_afterwards)
+    cli("advance", "c")
+    assert (queued(store), stage(cli, "DFT at the reference")) == (3, [0, 0, 1, 0, 0])
 
 
 def test_users_of_one_server_keep_to_their_own_campaigns(cluster, store, cli, monkeypatch):

@@ -31,6 +31,9 @@ REPORTS = (
 )
 UNSENT = ["WAITING", "READY", "CHECKED_OUT", "UPLOADED", "PAUSED"]
 SENT = ["SUBMITTED", "RUNNING", "BATCH_SUBMITTED", "BATCH_RUNNING"]
+REFUSED = {"remote.error": {"$regex": "submission failed"}}
+# The scheduler refused these or did not answer, so they never ran or are running still.
+GIVEN_UP = {"state": "REMOTE_ERROR", "$or": [REFUSED, {"previous_state": {"$in": SENT}}]}
 # Without the first two, each of the runner's steps sorts all the jobs in a state.
 INDEXES = (
     [("state", 1), ("priority", -1), ("created_on", 1)],
@@ -114,9 +117,11 @@ class RemoteEngine(QueueEngine):
             for job in self.controller.jobs.find({"uuid": chunk}, {"uuid": 1, "state": 1, "_id": 0})
         }
         for chunk in among(job for job, report in found.items() if not report):
-            for job in self.controller.jobs.find({"uuid": chunk}, ["uuid", "error", "remote"]):
+            # The runner may have given one up just now, and another process restored it.
+            ended = {"uuid": chunk, "state": {"$nin": list(REPORTS)}, "$nor": [GIVEN_UP]}
+            for job in self.controller.jobs.find(ended, ["uuid", "error", "remote"]):
                 found[job["uuid"]] = Report("failed", _reason(job))
-        return {job: report for job, report in found.items() if report}
+        return {job: report or Report("queued") for job, report in found.items()}
 
     def withdraw(self, jobs: Sequence[str]) -> None:
         """Jobs that the scheduler has are cancelled there."""
@@ -151,18 +156,13 @@ class RemoteEngine(QueueEngine):
         return resources
 
     def _wait_for_scheduler(self) -> None:
-        """A scheduler that refuses jobs or does not answer says nothing about the jobs.
-
-        The runner would give them up, though they never ran or are running still.
-        """
+        """Restore the jobs that the runner has given up for the scheduler's fault."""
         jobs, ours = self.controller.jobs, {"job.metadata.campaign": {"$exists": True}}
-        refused = {"remote.error": {"$regex": "submission failed"}}
-        if found := jobs.find_one({"state": {"$in": ["UPLOADED", "REMOTE_ERROR"]}} | refused):
+        if found := jobs.find_one({"state": {"$in": ["UPLOADED", "REMOTE_ERROR"]}} | REFUSED):
             cause = re.search(r"stderr=.(.*?)(\\n)?., status", found["remote"]["error"])
             warn_once(f"The scheduler refuses jobs, which wait: {cause[1] if cause else ''}")
-        given_up = {"state": "REMOTE_ERROR", "$or": [refused, {"previous_state": {"$in": SENT}}]}
         restored = {"state": "$previous_state", "previous_state": None, "remote.step_attempts": 0}
-        jobs.update_many(ours | given_up, [{"$set": restored}])
+        jobs.update_many(ours | GIVEN_UP, [{"$set": restored}])
 
     def _unlock(self) -> None:
         """A runner that was killed leaves its locks, and perhaps children that it did not wake."""
