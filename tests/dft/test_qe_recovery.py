@@ -215,7 +215,7 @@ def test_a_relaxation_pairs_its_geometry_with_its_energy_and_goes_on_from_there(
 @pytest.mark.parametrize(
     ("failure", "code"),
     [
-        ("killed", after("number of bfgs steps", 3, KILL)),
+        ("killed", after("iteration #  1 ", 4, KILL)),
         ("bfgs_failed", f"{setting('IONS', 'trust_radius_min=0.45')}; $PW"),
     ],
     ids=["killed", "bfgs_failed"],
